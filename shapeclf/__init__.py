@@ -1,0 +1,1 @@
+"""Readable classifiers for shape images."""

@@ -1,0 +1,1 @@
+"""Named features of an image: banks, matching, measures and learned templates."""
