@@ -1,0 +1,116 @@
+"""Evolve rule lists by genetic programming. This is the only module that knows DEAP."""
+
+import random
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import groupby
+
+from deap import algorithms, base, tools
+
+from shapeclf.rules.problem import Problem
+from shapeclf.rules.search import variation
+from shapeclf.rules.search.finish import finish
+from shapeclf.rules.search.greedy import grow, shrink
+from shapeclf.rules.search.workshop import Draft, Genome, Workshop
+from shapeclf.rules.tree import MAX_CONDITIONS, RuleList
+
+__all__ = ["Problem", "evolve", "search"]
+_BROOD = 24
+_CROSSOVER = 0.15
+_NICHES = 12
+_NICHE_SIZE = 2
+_GLOBAL_RANDOM = threading.Lock()
+
+
+def evolve(
+    problem: Problem, *, max_conditions: int, seed: int, effort: float = 1.0
+) -> dict[int, RuleList]:
+    """The best rule list found for each number of conditions, from 0 up.
+
+    A size is left out unless it makes fewer (weighted) training mistakes than every smaller
+    one. The work is in proportion to `effort` and is bounded by counts, so a seed gives the
+    same lists in any process.
+    """
+    return finish(search(problem, max_conditions=max_conditions, seed=seed, effort=effort))
+
+
+def search(problem: Problem, *, max_conditions: int, seed: int, effort: float = 1.0) -> Workshop:
+    """Run the search behind `evolve`, and return its state, with counts of the work done."""
+    shop = Workshop(problem, min(max_conditions, MAX_CONDITIONS), seed)
+    if shop.limit == 0:
+        return shop
+    budget = effort * _offspring(shop)
+    seeds = grow(shop, trials=max(2, round(budget / 4 / shop.limit)))
+    population = _select([_Individual(genome) for genome in [*seeds, *shop.best.values()]], shop)
+    toolbox = _toolbox(shop)
+    with _seeded(int(seed)):
+        while shop.limit and shop.developed < budget:
+            crossover = _CROSSOVER if len(population) > 1 else 0
+            brood = algorithms.varOr(population, toolbox, _BROOD, crossover, 1 - crossover)
+            children = [_Individual(shop.develop(child.draft)) for child in brood]
+            population = toolbox.select(population + children)
+            if shop.solved:  # Only margins and a smaller size are left to find.
+                budget = min(budget, shop.developed + effort * 20 * shop.limit**2)
+    shrink(shop)
+    return shop
+
+
+def _offspring(shop: Workshop) -> float:
+    return 700 * max(1, shop.limit / 12) ** 0.8
+
+
+class _Cost(base.Fitness):
+    weights = (-1.0,)
+
+
+class _Individual:
+    """A genome as DEAP sees it. Variation leaves the child it proposes in `draft`."""
+
+    draft: Draft
+
+    def __init__(self, genome: Genome) -> None:
+        self.genome = genome
+        self.fitness = _Cost((genome.cost,))
+
+
+def _toolbox(shop: Workshop) -> base.Toolbox:
+    def mutate(child: _Individual) -> tuple[_Individual]:
+        child.draft = variation.mutate(shop, child.genome)
+        return (child,)
+
+    def mate(child: _Individual, other: _Individual) -> tuple[_Individual, _Individual]:
+        child.draft = variation.cross(shop, child.genome, other.genome)
+        return child, other
+
+    toolbox = base.Toolbox()
+    toolbox.register("clone", lambda parent: _Individual(parent.genome))
+    toolbox.register("mutate", mutate)
+    toolbox.register("mate", mate)
+    toolbox.register("select", _select, shop=shop)
+    return toolbox
+
+
+def _select(candidates: list[_Individual], shop: Workshop) -> list[_Individual]:
+    """The fittest few of each size, so that small lists never compete with large ones."""
+    distinct = {(one.genome.size, one.genome.cost): one for one in candidates}
+    niches = [
+        tools.selBest([distinct[key] for key in keys], _NICHE_SIZE)
+        for size, keys in groupby(sorted(distinct), key=lambda key: key[0])
+        if size <= shop.limit
+    ]
+    count = min(len(niches), _NICHES + 1)
+    spaced = {round((len(niches) - 1) * (i / max(count - 1, 1))) for i in range(count)}
+    return [one for i in sorted(spaced) for one in niches[i]]
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Seed the global generator, which DEAP draws from, and give it back as it was."""
+    with _GLOBAL_RANDOM:
+        state = random.getstate()
+        random.seed(seed + 1)
+        try:
+            yield
+        finally:
+            random.setstate(state)

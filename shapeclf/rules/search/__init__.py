@@ -1,0 +1,1 @@
+"""The parts of the rule search that `shapeclf.rules.evolve` puts together."""

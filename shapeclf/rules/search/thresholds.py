@@ -1,0 +1,62 @@
+"""Put thresholds in the middle of their gaps, with as few digits as will do."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from shapeclf.jit import kernel
+from shapeclf.rules.search.bitsets import Flow, pop_lowest
+from shapeclf.rules.search.table import Table
+from shapeclf.rules.tree import Op
+
+_SLACK = 0.15  # How far rounding may move a threshold from the middle, as a share of the gap.
+
+
+@kernel()
+def find_gap(table: Table, flow: Flow, gene: int, column: int, cut: float) -> tuple[float, float]:
+    """The nearest values at or below `cut`, and above it, of rows that hang on a condition."""
+    low, high = -np.inf, np.inf
+    for word in range(len(table.weights)):
+        bits = flow.wants_true[gene, word] | flow.wants_false[gene, word]
+        while bits:
+            bit, bits = pop_lowest(bits)
+            value = table.values[column, 64 * word + bit]
+            low = value if low < value <= cut else low
+            high = value if cut < value < high else high
+    return low, high
+
+
+@lru_cache(maxsize=4096)
+def round_in_gap(low: float, high: float) -> float:
+    """The shortest decimal near the middle that is above `low` and below `high` as a float32.
+
+    If the two are neighbouring floats there is none, and the answer is `low`.
+
+    >>> round_in_gap(0.62, 0.97), round_in_gap(228.4, 239.1), round_in_gap(-3.0, 4.0)
+    (0.8, 234.0, 0.0)
+    """
+    middle = (low + high) / 2
+    coarsest = -math.floor(math.log10(max(abs(low), abs(high)))) - 1
+    for digits in range(coarsest, coarsest + 11):
+        value = round(middle, digits) + 0.0  # Adding zero turns -0.0 into 0.0.
+        if abs(value - middle) <= _SLACK * (high - low) and low < float(np.float32(value)) < high:
+            return value
+    return float(str(np.float32(low)))
+
+
+def place(low: float, high: float, *, above: bool, whole: bool) -> tuple[Op, float]:
+    """The operator and threshold that part `low` from `high`, true on the side `above` says.
+
+    Counts are compared with whole numbers.
+
+    >>> place(0.0, 1.0, above=True, whole=True), place(3.0, 4.0, above=False, whole=True)
+    (('>=', 1.0), ('<=', 3.0))
+    >>> place(0.0, 1.0, above=True, whole=False)
+    ('>', 0.5)
+    """
+    if whole and high - low <= 5:
+        last = float((low + high - 1) // 2)
+        return (">=", last + 1) if above else ("<=", last)
+    value = round_in_gap(low, high)
+    return (">" if above else "<" if float(np.float32(value)) > low else "<="), value
