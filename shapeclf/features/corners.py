@@ -43,16 +43,21 @@ class Probe(NamedTuple):
 
 
 FINE = Scale("", 52, 6, 10)
-BROAD = Scale("broad_", 28, 5, 10)
+BROAD = Scale("broad_", 32, 5, 10)
+# Each floor lies between the scores of that corner at its worst rotation and of a plain edge.
 PROBES = {
     probe.name: probe
-    for scale in (FINE, BROAD)
     for probe in (
-        Probe(scale, 60, False, 205),
-        Probe(scale, 90, False, 205),
-        Probe(scale, 120, False, 205),
-        Probe(scale, 90, True, 205),
-        Probe(scale, 120, True, 205),
+        Probe(FINE, 60, concave=False, floor=190),
+        Probe(FINE, 90, concave=False, floor=190),
+        Probe(FINE, 120, concave=False, floor=212),
+        Probe(FINE, 90, concave=True, floor=178),
+        Probe(FINE, 120, concave=True, floor=202),
+        Probe(BROAD, 60, concave=False, floor=185),
+        Probe(BROAD, 90, concave=False, floor=195),
+        Probe(BROAD, 120, concave=False, floor=218),
+        Probe(BROAD, 90, concave=True, floor=165),
+        Probe(BROAD, 120, concave=True, floor=190),
     )
 }
 

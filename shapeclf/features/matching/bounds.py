@@ -37,7 +37,7 @@ class Moments(NamedTuple):
 
 
 class Arcs(NamedTuple):
-    """The bank in runs of sixteen templates, without the pixel pairs that are black in a whole run."""
+    """The bank in runs of sixteen templates, less the pixel pairs that are black all along one."""
 
     lengths: np.ndarray  # (arcs, 16): |t|²
     offsets: np.ndarray  # (arcs, pairs): where each pair lies from the window's first pixel

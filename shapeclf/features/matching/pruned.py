@@ -170,7 +170,7 @@ def _copy_block(
 
 @inner
 def _sum_windows(height: int, width: int, moments: Moments, scratch: Scratch) -> None:
-    """Slide sixteen windows down at once; nothing changes where a row leaves and its like enters."""
+    """Slide sixteen windows down at once; nothing changes if a row leaves and its like enters."""
     pixels = scratch.pixels
     for x in range(0, width, LANES):
         sums = squares = splat(0)
