@@ -4,16 +4,21 @@ Those modules import the library inside their command, so that ``--help`` stays 
 """
 
 import importlib
+import os
 import pkgutil
+import sys
 from typing import Any
 
 import click
 
+from shapeclf.cli._process import announcing_compilation, exiting_on_terminate
 from shapeclf.errors import ShapeclfError
+from shapeclf.output import safe_text, say
+from shapeclf.progress import showing_progress
 
 
 class Commands(click.Group):
-    """Finds the subcommands, and turns the library's errors into one line."""
+    """Finds the subcommands, and turns whatever stops one into one line."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         modules = (module.name for module in pkgutil.iter_modules(__path__))
@@ -25,10 +30,31 @@ class Commands(click.Group):
         return importlib.import_module(f"{__name__}.{name.replace('-', '_')}").command
 
     def invoke(self, ctx: click.Context) -> Any:
+        if (
+            "numpy" not in sys.modules
+        ):  # Idle BLAS threads slow start-up, and processes do the work.
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         try:
-            return super().invoke(ctx)
+            with exiting_on_terminate(), announcing_compilation(), showing_progress():
+                try:
+                    return super().invoke(ctx)
+                finally:
+                    sys.stdout.flush()
         except ShapeclfError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(safe_text(error, lines=True)) from error
+        except BrokenPipeError:
+            raise  # Click ends quietly.
+        except OSError as error:
+            if error.filename is None and sys.stdout is sys.__stdout__:
+                # Or Python would try the full disk again as it exits.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(safe_text(f"{place}{error.strerror or error}.")) from error
+        except MemoryError as error:
+            raise click.ClickException("Out of memory. Use fewer --jobs or less data.") from error
+        except KeyboardInterrupt:
+            say("Interrupted.")
+            ctx.exit(130)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,0 +1,47 @@
+"""Fixtures for every test."""
+
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from shapeclf.cli import main
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run a command in this process and check its exit status; gives Click's result."""
+
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def spawn():
+    """Start a command as a process of its own, with its output in pipes unless told otherwise."""
+    started = []
+
+    def start(*arguments, setup="pass", **settings):
+        code = f"{setup}; from shapeclf.cli import main; main(prog_name='shapeclf')"
+        settings = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **settings}
+        command = [sys.executable, "-c", code, *map(str, arguments)]
+        started.append(subprocess.Popen(command, **settings))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture(scope="session")
+def shape_folder(tmp_path_factory, cli):
+    """Twenty each of triangles, squares, circles and rings, in class folders. Do not change it."""
+    folder = tmp_path_factory.mktemp("generated") / "shapes"
+    cli("generate", folder, "--count", 20, "--seed", 1, "--jobs", 1)
+    return folder
