@@ -61,7 +61,7 @@ def check_output(
     An input is never replaced, and anything else only with ``force``. None is standard output.
     With ``folder``, the output is a folder, and an empty one counts as new.
     """
-    if path is None or (not folder and _is_stream(path)):
+    if path is None or (not folder and is_stream(path)):
         return
     target, name = Path(os.path.realpath(path)), os.fspath(path)
     parent = next(place for place in target.parents if place.exists())
@@ -111,8 +111,8 @@ def _lists_files_in(source: Path, target: Path) -> bool:
         return False
 
 
-def _is_stream(path: PathLike) -> bool:
-    """Devices and pipes are written in place."""
+def is_stream(path: PathLike) -> bool:
+    """Tell whether a path is a device or a pipe, which is written in place."""
     if os.path.abspath(path) in ("/dev/stdout", "/dev/stderr"):
         return True
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
@@ -139,7 +139,7 @@ def _naming_faults(path: PathLike) -> Iterator[None]:
 def atomic_file(path: PathLike) -> Iterator[BinaryIO]:
     """Open a binary file that takes its name only once it is whole and on the disk."""
     with _naming_faults(path):
-        if _is_stream(path):
+        if is_stream(path):
             with open(path, "ab") as file:
                 yield file
             return

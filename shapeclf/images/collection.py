@@ -12,7 +12,7 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.images import formats
 from shapeclf.images.folders import listing, split_folders, walk
 from shapeclf.images.idx import idx_items, idx_split, is_idx_images
-from shapeclf.images.items import SPLITS, Item
+from shapeclf.images.items import Item
 from shapeclf.images.tables import Row, Table
 
 __all__ = [
@@ -124,12 +124,8 @@ def find_labelled(path: PathLike, group_by: str | None = None) -> Dataset:
     if group_by is not None:
         pattern = _compile(group_by)
         usable = [row._replace(item=_grouped(row.item, pattern)) for row in usable]
-    splits = _splits(usable)
-    parts = {
-        part: _part([row for row, own in zip(usable, splits, strict=True) if own == part], names)
-        for part in ROLE_OF_PART
-        if part in splits
-    }
+    members = {part: [row for row in usable if row.split == part] for part in ROLE_OF_PART}
+    parts = {part: _part(rows, names) for part, rows in members.items() if rows}
     if "train" not in parts:
         raise ShapeclfError(
             f"{path} holds nothing labelled to train on. Put each class's images in a folder "
@@ -151,10 +147,7 @@ def stream_labelled(path: PathLike, names: Sequence[str] | None = None) -> Strea
     if names is not None or (os.path.isfile(path) and not is_idx_images(path)):
         table = _labelled_table(path, names or ())
         rows, kind = _table_rows(table, names)
-        parts = (
-            {row.split for row in _table_rows(table, names)[0]} if "split" in table.roles else ()
-        )
-        part = next((part for part in ("test", "val") if part in parts), None)
+        part = next((part for part in ("test", "val") if part in table.parts), None)
         rows = (row for row in rows if part is None or row.split == part)
     else:
         streams, kind = _folder_parts(path)
@@ -242,19 +235,6 @@ def _grouped(item: Item, pattern: re.Pattern[str]) -> Item:
             "Give one that matches every path."
         )
     return replace(item, group=group)
-
-
-def _splits(rows: list[Row]) -> list[str]:
-    """Give each row's part. A table without a split column may still list train and test paths."""
-    if all(row.split for row in rows):
-        return [row.split or "train" for row in rows]
-    paths = [row.item.path.replace("\\", "/") for row in rows]
-    start = os.path.commonprefix(paths).rfind("/") + 1
-    found = [SPLITS.get(re.split(r"/|-images", path[start:])[0].lower(), "") for path in paths]
-    labels = {row.item.label.lower() for row in rows if row.item.label}
-    if "train" in found and all(found) and not labels <= SPLITS.keys():
-        return found
-    return ["train"] * len(rows)
 
 
 def _part(rows: list[Row], names: list[str] | None) -> Part:

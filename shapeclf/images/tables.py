@@ -35,10 +35,10 @@ SAMPLE_BYTES = 1 << 18
 
 
 class Row(NamedTuple):
-    """A row's item, its part of the data set if it names one, and its features if it has any."""
+    """A row's item, its part of the data set, and its features if it has any."""
 
     item: Item
-    split: str | None
+    split: str
     values: np.ndarray | None
 
 
@@ -155,7 +155,7 @@ class Table:
             values = [self._number(line, cells, c, marks) for c in columns] if filled else None
             yield Row(
                 item,
-                self._split(line, text.get("split")),
+                (self._split(line, cells) if self.parts else None) or "train",
                 np.array(values, np.float32) if filled else None,
             )
 
@@ -169,10 +169,27 @@ class Table:
             )
         return alike[0]
 
-    def _split(self, line: int, name: str | None) -> str | None:
-        if name is not None and name.lower() not in SPLITS:
-            raise self._error(line, f'has the split "{name}". Write train, val or test.')
-        return name and SPLITS[name.lower()]
+    @cached_property
+    def parts(self) -> set[str]:
+        """The parts of a data set that the rows are divided into, if they are."""
+        found = set()
+        for line, cells in self._cells():
+            if (part := self._split(line, cells)) is None:
+                return set()
+            found.add(part)
+        return found if len(found) > 1 or "split" in self.roles else set()
+
+    def _split(self, line: int, cells: list[str]) -> str | None:
+        """Give the part that a row names, in its split column or else in a folder of its path."""
+        text = {role: cells[column].strip().lower() for role, column in self.roles.items()}
+        if "split" in text:
+            if text["split"] not in SPLITS:
+                raise self._error(line, f'has the split "{text["split"]}". Use train, val or test.')
+            return SPLITS[text["split"]]
+        folders = re.split(r"[/\\]|-images-idx3", text.get("path", ""))[:-1]
+        if text.get("label") in folders:  # A class may be called train.
+            folders.remove(text["label"])
+        return next((SPLITS[name] for name in reversed(folders) if name in SPLITS), None)
 
     def _number(self, line: int, cells: list[str], column: int, marks: dict[int, str]) -> float:
         """Read a number; ``marks`` holds the decimal mark that each column has used so far."""

@@ -1,0 +1,132 @@
+"""``shapeclf describe``."""
+
+import re
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from shapeclf.cli import _options as options
+from shapeclf.errors import ShapeclfError
+from shapeclf.output import atomic_file, check_output, is_stream, safe_text, say
+
+if TYPE_CHECKING:
+    from shapeclf.features.grid import Grid
+    from shapeclf.images.items import Item
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+@click.command(context_settings={"show_default": True})
+@options.images
+@options.output("Write the table here, and its settings in FILE.settings.json.", metavar="FILE")
+@click.option(
+    "--angles",
+    type=options.Numbers(),
+    metavar="DEGREES,...",
+    help="A bank for each corner angle; above 180 is a notch.  [default: 60, or none with "
+    "--template]",
+)
+@click.option(
+    "--template",
+    "templates",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A bank of your own image, named after the file. May be repeated.",
+)
+@click.option("--template-size", "size", default=10, help="The side of the corners, in pixels.")
+@click.option("--rotations", default=360, help="Rotations in each bank.")
+@click.option("--alpha", default=12.0, help="A match of cost s scores 255·exp(−alpha·s).")
+@click.option("--grid", default=3, help="Cells along each side.")
+@click.option(
+    "--cost",
+    type=click.Choice(["ssd", "sad", "ncc"]),
+    default="ssd",
+    help="Squared differences, absolute differences or normalised cross-correlation.",
+)
+@click.option(
+    "--engine",
+    type=click.Choice(["auto", "opencv"]),
+    default="auto",
+    help="opencv runs cv2.matchTemplate for every template.",
+)
+@click.option(
+    "--plot",
+    type=click.Path(path_type=Path),
+    metavar="FILE.png",
+    help="Draw the bank, and the first image's activation map and descriptor.",
+)
+@options.jobs
+@options.scheduler
+@options.force
+def command(
+    images: tuple[str, ...],
+    output: Path | None,
+    templates: tuple[Path, ...],
+    plot: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+    force: bool,
+    **grid_settings: Any,
+) -> None:
+    """Write a table with a row of features for each image.
+
+    IMAGES are files, folders, IDX files or tables of paths. Each image is taken as it is: a
+    feature is the best match to a rotated corner in one cell of a grid, from 0 to 255.
+
+    \b
+    Examples:
+      shapeclf describe train -o cells.csv
+      shapeclf describe train --angles 60,90 --template-size 15 --rotations 72 --grid 4
+      shapeclf describe train --template hook.png --cost ncc --alpha 6
+      shapeclf describe train/triangle/0000.png --engine opencv --plot how.png
+      shapeclf describe /shared/scans -o cells.csv --scheduler tcp://localhost:8786
+    """
+    from shapeclf.features.table import TableSettings, settings_path, write_table
+    from shapeclf.images.collection import find_images
+
+    if plot and (plot.suffix.lower() not in PLOT_SUFFIXES or plot == output):
+        raise click.UsageError(f"Give --plot a file of its own, in {', '.join(PLOT_SUFFIXES)}.")
+    beside = settings_path(output) if output and not is_stream(output) else None
+    for path in (output, beside, plot):
+        check_output(path, force, [*images, *templates])
+    grid = _grid(templates, **grid_settings)
+    items = find_images(images)
+    if plot:
+        _plot(grid, first := next(items), plot)
+        items = chain([first], items)
+
+    settings = TableSettings((grid,))
+    rows, failed = write_table(items, settings, output, jobs=jobs, scheduler=scheduler)
+    say(f"Described {rows - failed:,} of {rows:,} images as they are, without isolating shapes.")
+    if failed:
+        raise SystemExit(1)
+
+
+def _grid(files: tuple[Path, ...], angles: tuple[float, ...] | None, **settings: Any) -> "Grid":
+    from shapeclf.features.grid import Grid
+    from shapeclf.images.read import read_image
+    from shapeclf.images.shape import Shape
+
+    templates = tuple(Shape.whole(read_image(file).pixels).cover for file in files)
+    names = [re.sub(r"\W", "_", file.stem)[:60] for file in files]
+    try:
+        return Grid(
+            angles=angles or (() if files else (60.0,)),
+            template_names=tuple(n if re.match("[A-Za-z]", n) else f"t_{n}" for n in names),
+            templates=templates,
+            **settings,
+        )
+    except ShapeclfError as error:
+        raise click.UsageError(str(error)) from error
+
+
+def _plot(grid: "Grid", item: "Item", path: Path) -> None:
+    from shapeclf.images.shape import Shape
+    from shapeclf.report.bank_plot import bank_figure
+
+    figure = bank_figure(grid, Shape.whole(item.read().pixels), safe_text(item.path))
+    with atomic_file(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower())

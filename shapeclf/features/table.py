@@ -1,0 +1,128 @@
+"""Tables with a row of features for each image, and the settings file that lies beside them."""
+
+import os
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from shapeclf.arrays import decode_array, encode_array
+from shapeclf.errors import ShapeclfError
+from shapeclf.features.grid import Grid
+from shapeclf.images.items import Item
+from shapeclf.images.shape import Shape
+from shapeclf.output import PathLike, atomic_file, csv_writer, is_stream, say
+from shapeclf.parallel import map_batches
+from shapeclf.progress import Progress
+
+VERSION = 1
+MAX_SETTINGS_BYTES = 64 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Described:
+    """An image's float32 features, or else a sentence that names the image and its fault."""
+
+    path: str
+    label: str | None
+    values: np.ndarray | None = None
+    error: str | None = None
+
+
+class TableSettings(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fields=True):
+    """Everything that decides a table's columns, and the function that computes them.
+
+    >>> settings = TableSettings((Grid(grid=1, rotations=4),))
+    >>> [row] = settings.describe([Item("black", np.zeros((20, 20)))])
+    >>> settings.names, row.values.shape, row.error
+    (['cell1'], (1,), None)
+    """
+
+    kinds: tuple[Grid, ...]
+    version: int = VERSION
+
+    @cached_property
+    def _names_by_kind(self) -> list[list[str]]:
+        return [[feature.name for feature in kind.features()] for kind in self.kinds]
+
+    @property
+    def names(self) -> list[str]:
+        """The feature of each column."""
+        return [name for names in self._names_by_kind for name in names]
+
+    def describe(self, batch: Iterable[Item]) -> list[Described]:
+        """Read and describe a batch of images, holding one at a time."""
+        return [self._describe(item) for item in batch]
+
+    def _describe(self, item: Item) -> Described:
+        try:
+            shape = Shape.whole(item.read().pixels)
+        except ShapeclfError as error:
+            return Described(item.path, item.label, error=str(error))
+        try:
+            pairs = zip(self.kinds, self._names_by_kind, strict=True)
+            values = np.concatenate([kind.compute([shape], names)[0] for kind, names in pairs])
+        except ShapeclfError as error:
+            return Described(item.path, item.label, error=f"{item.path}: {error}")
+        return Described(item.path, item.label, values)
+
+
+def settings_path(table: PathLike) -> Path:
+    """Name the settings file of a table.
+
+    >>> settings_path("cells.csv").name
+    'cells.csv.settings.json'
+    """
+    return Path(f"{os.fspath(table)}.settings.json")
+
+
+def read_settings(table: PathLike) -> TableSettings | None:
+    """Read the settings beside a table; a table from elsewhere has none."""
+    path = settings_path(table)
+    if not path.is_file():
+        return None
+    remedy = "Run describe again, or delete this file to use the table alone."
+    try:
+        if path.stat().st_size > MAX_SETTINGS_BYTES:
+            raise ValueError(f"it is larger than {MAX_SETTINGS_BYTES >> 20} MB")
+        data = msgspec.json.decode(path.read_bytes(), type=dict)
+        if data.get("version") != VERSION:
+            raise ValueError(f"its version is {data.get('version')}, not {VERSION}")
+        return msgspec.convert(data, TableSettings, dec_hook=decode_array)
+    except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise ShapeclfError(f"{path} cannot be used: {error}. {remedy}") from error
+
+
+def write_table(
+    items: Iterable[Item],
+    settings: TableSettings,
+    path: PathLike | None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> tuple[int, int]:
+    """Stream a row for each image to a file, with its settings beside it, or to standard output.
+
+    An image that fails is named on standard error, and its features are left empty. Gives the
+    number of rows, and how many of them failed.
+    """
+    failed, empty = 0, [None] * len(settings.names)
+    with ExitStack() as stack:
+        # Opened first, the settings take their name only once the table has taken its own.
+        if path is not None and not is_stream(path):
+            file = stack.enter_context(atomic_file(settings_path(path)))
+            file.write(msgspec.json.encode(settings, enc_hook=encode_array) + b"\n")
+            file.flush()
+        write_rows = stack.enter_context(csv_writer(path, ["path", "label", *settings.names]))
+        progress = stack.enter_context(Progress("Describing images"))
+        for rows in map_batches(settings.describe, items, jobs=jobs, scheduler=scheduler):
+            for error in filter(None, (row.error for row in rows)):
+                say(error)
+                failed += 1
+            write_rows([r.path, r.label, *(empty if r.values is None else r.values)] for r in rows)
+            progress.advance(len(rows))
+    return progress.done, failed
