@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from shapeclf.features.bank import Bank
 from shapeclf.features.grid import Grid
@@ -38,6 +39,7 @@ def _draw_bank(axes: Axes, name: str, bank: Bank) -> None:
         y, x = divmod(place, across)
         extent = (x + 0.125, x + 0.875, y + 0.75, y)
         axes.imshow(bank.templates[index], cmap="gray", vmin=0, vmax=255, extent=extent)
+        axes.add_patch(Rectangle((x + 0.125, y), 0.75, 0.75, fill=False, color="grey", lw=0.6))
         axes.text(x + 0.5, y + 0.78, f"{bank.angle(index):.0f}°", ha="center", va="top", size=8)
     axes.set(xlim=(0, across), ylim=(across, 0), title=f"{name}: {shown} of {count} rotations")
 

@@ -49,7 +49,7 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, target: Any) -> Any:
     assert kind.layout == "C"
     data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), target.as_pointer())
+    return builder.bitcast(builder.gep(data, [index], inbounds=True), target.as_pointer())
 
 
 def _read(context: Any, builder: Any, kind: Any, array: Any, index: Any, target: Any) -> Any:

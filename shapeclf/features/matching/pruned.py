@@ -48,7 +48,7 @@ OPENCV_WORK = 10  # What OpenCV spends on a window for each template, whatever i
 SSD, PLACE, TEMPLATE, CEILING, HITS = range(5)  # The items of `Scratch.state`.
 
 # Inner kernels allocate nothing, so they need not count references; and Python never calls them.
-inner = kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inner = kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
 
 
 class Scratch(NamedTuple):
@@ -260,13 +260,14 @@ def _bound_windows(count: int, moments: Moments, anchors: Anchors, scratch: Scra
     for spare in range(count, count + 3):
         places[spare] = 0
     for i in range(0, count, 4):  # Four windows share each read of the basis.
+        at_a, at_b, at_c, at_d = places[i], places[i + 1], places[i + 2], places[i + 3]
         a = b = c = d = splat(1 << (shift - 1))
         for pair in range(len(anchors.offsets)):
             offset, start = anchors.offsets[pair], pair * 2 * LANES
-            a = a + pair_products(pixels, places[i] + offset, anchors.basis, start)
-            b = b + pair_products(pixels, places[i + 1] + offset, anchors.basis, start)
-            c = c + pair_products(pixels, places[i + 2] + offset, anchors.basis, start)
-            d = d + pair_products(pixels, places[i + 3] + offset, anchors.basis, start)
+            a = a + pair_products(pixels, at_a + offset, anchors.basis, start)
+            b = b + pair_products(pixels, at_b + offset, anchors.basis, start)
+            c = c + pair_products(pixels, at_c + offset, anchors.basis, start)
+            d = d + pair_products(pixels, at_d + offset, anchors.basis, start)
         store(coordinates, i * COORDINATES, a >> shift)
         store(coordinates, (i + 1) * COORDINATES, b >> shift)
         store(coordinates, (i + 2) * COORDINATES, c >> shift)
