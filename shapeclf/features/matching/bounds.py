@@ -36,6 +36,17 @@ class Moments(NamedTuple):
     flat: np.ndarray  # The least SSD of a flat window of each grey level.
 
 
+class Cores(NamedTuple):
+    """A few regions about the window's centre. A corner is white both within and without each.
+
+    The SSD is at least ``|w|² - 510 * (sum of w within) + constant``.
+    """
+
+    constants: np.ndarray  # (cores,)
+    starts: np.ndarray  # (cores + 1,): the range of `columns` that makes up each core
+    columns: np.ndarray  # (columns, 2): the offsets of a column's first pixel and of its end
+
+
 class Arcs(NamedTuple):
     """The bank in runs of sixteen templates, less the pixel pairs that are black all along one."""
 
@@ -57,11 +68,11 @@ class Anchors(NamedTuple):
     rounding: float  # How far a window's rounded components lie from the true ones, at most.
 
 
-def tabulate(templates: np.ndarray) -> tuple[Moments, Arcs, Anchors]:
+def tabulate(templates: np.ndarray) -> tuple[Moments, Cores, Arcs, Anchors]:
     """Prepare uint8 ``(count, height, width)`` templates for the pruned search."""
     flip = 255 if templates.mean() > 127.5 else 0
     bank = (templates ^ np.uint8(flip)).astype(np.float64)
-    return _moments(bank, flip), _arcs(bank), _anchors(bank)
+    return _moments(bank, flip), _cores(bank), _arcs(bank), _anchors(bank)
 
 
 def _moments(bank: np.ndarray, flip: int) -> Moments:
@@ -71,6 +82,21 @@ def _moments(bank: np.ndarray, flip: int) -> Moments:
     levels = np.arange(256)[:, None]
     flat = (height * width * levels**2 - 2 * levels * sums + squares).min(1).astype(np.int64)
     return Moments(height, width, flip, sums.min(), sums.max(), spreads.min(), spreads.max(), flat)
+
+
+def _cores(bank: np.ndarray) -> Cores:
+    _, height, width = bank.shape
+    y, x = np.meshgrid(*(abs(2 * np.arange(n) + 1 - n) / n for n in (height, width)), indexing="ij")
+    cores = [np.maximum(x, y) < 0.6, x + y < 1.42, np.hypot(x, y) < 0.88, np.maximum(x, y) < 0.4]
+    constants = [(np.square(bank) - 510 * bank * ~core).sum((1, 2)).min() for core in cores]
+    columns = [
+        (inside.argmax() * STRIDE + column, (inside.argmax() + inside.sum()) * STRIDE + column)
+        for core in cores
+        for column, inside in enumerate(core.T)
+        if inside.any()
+    ]
+    starts = np.cumsum([0, *(core.any(0).sum() for core in cores)])
+    return Cores(np.array(constants, np.int64), starts.astype(np.uint64), np.array(columns))
 
 
 def _in_pairs(patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

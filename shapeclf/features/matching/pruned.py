@@ -22,6 +22,7 @@ from shapeclf.features.matching.bounds import (
     STRIDE,
     Anchors,
     Arcs,
+    Cores,
     Moments,
     tabulate,
 )
@@ -55,6 +56,7 @@ class Scratch(NamedTuple):
     """Working memory. A window's place is the index of its first pixel in ``pixels``."""
 
     pixels: np.ndarray  # The block, in rows of STRIDE.
+    above: np.ndarray  # The sum of the pixels above each one.
     sums: np.ndarray  # Of each window of the block, in rows of BLOCK.
     squares: np.ndarray
     places: np.ndarray  # Of each window of the batch, as are the next five.
@@ -71,9 +73,9 @@ class PrunedMatcher(ExhaustiveMatcher):
 
     def __init__(self, templates: np.ndarray) -> None:
         super().__init__(templates, "ssd")
-        moments, arcs, anchors = tabulate(self.templates)
+        moments, cores, arcs, anchors = tabulate(self.templates)
         # Numba takes plain tuples from Python several times faster than named ones.
-        self._tables = tuple(moments), tuple(arcs), tuple(anchors)
+        self._tables = tuple(moments), tuple(cores), tuple(arcs), tuple(anchors)
         # Counted in pair products a window, and supposing that nothing can be pruned.
         self.beats_opencv = WINDOW_WORK + arcs.offsets.size <= OPENCV_WORK * len(templates)
 
@@ -105,12 +107,15 @@ def _search(
     best: np.ndarray,
     hits: np.ndarray,
     moment_items: tuple,
+    core_items: tuple,
     arc_items: tuple,
     anchor_items: tuple,
 ) -> int:
-    moments, arcs, anchors = Moments(*moment_items), Arcs(*arc_items), Anchors(*anchor_items)
+    moments, cores = Moments(*moment_items), Cores(*core_items)
+    arcs, anchors = Arcs(*arc_items), Anchors(*anchor_items)
     most = BATCH + BLOCK + 4
     scratch = Scratch(
+        np.empty(STRIDE * STRIDE, np.int16),
         np.empty(STRIDE * STRIDE, np.int16),
         np.empty(BLOCK * BLOCK, np.int32),
         np.empty(BLOCK * BLOCK, np.int32),
@@ -136,8 +141,9 @@ def _search(
                 state[SSD], state[PLACE] = int(best[cell, 0] * unit + 0.5), -1
                 first_hit = state[HITS]
                 _copy_block(tile, y, x, height, width, moments, scratch.pixels)
+                _sum_columns(height, width, moments, scratch)
                 _sum_windows(height, width, moments, scratch)
-                _search_block(height, width, moments, arcs, anchors, scratch, hits)
+                _search_block(height, width, moments, cores, arcs, anchors, scratch, hits)
                 for hit in range(first_hit, state[HITS]):
                     place = int(hits[hit, 1])
                     hits[hit, 0] /= unit
@@ -166,6 +172,15 @@ def _copy_block(
         else:
             for column in range(span):
                 pixels[row * STRIDE + column] = tile[y + row, x + column] ^ moments.flip
+
+
+@inner
+def _sum_columns(height: int, width: int, moments: Moments, scratch: Scratch) -> None:
+    for x in range(0, width + moments.width - 1, LANES):
+        above = splat(0)
+        for y in range(height + moments.height):
+            store(scratch.above, y * STRIDE + x, above)
+            above = above + load(scratch.pixels, y * STRIDE + x)
 
 
 @inner
@@ -202,6 +217,7 @@ def _search_block(
     height: int,
     width: int,
     moments: Moments,
+    cores: Cores,
     arcs: Arcs,
     anchors: Anchors,
     scratch: Scratch,
@@ -212,7 +228,7 @@ def _search_block(
     for turn in range(128):
         y = (turn * 49 + 32) % 128  # Steps of about the golden angle, which reach every row.
         if y < height:
-            count = _pick_windows(y, width, count, moments, scratch)
+            count = _pick_windows(y, width, count, moments, cores, scratch)
         if count >= BATCH or (count > 0 and (turn == 127 or turn < 3)):
             if anchors.useful:
                 _bound_windows(count, moments, anchors, scratch)
@@ -221,7 +237,9 @@ def _search_block(
 
 
 @inner
-def _pick_windows(y: int, width: int, count: int, moments: Moments, scratch: Scratch) -> int:
+def _pick_windows(
+    y: int, width: int, count: int, moments: Moments, cores: Cores, scratch: Scratch
+) -> int:
     """Add to the batch the windows of one row that their sums do not rule out."""
     limit = max(scratch.state[SSD], scratch.state[CEILING])
     size = moments.height * moments.width
@@ -232,6 +250,14 @@ def _pick_windows(y: int, width: int, count: int, moments: Moments, scratch: Scr
         # No pixel is above 255, so w·t is at most 255 times the sum of either.
         left = below(squares - sums * 510, limit - black) & below(squares, limit - white)
         left &= (1 << min(width - x, LANES)) - 1
+        for core in range(len(cores.constants)):
+            if not left:
+                break
+            within, place = splat(0), y * STRIDE + x
+            for i in range(cores.starts[core], cores.starts[core + 1]):
+                top, end = place + cores.columns[i, 0], place + cores.columns[i, 1]
+                within = within + (load(scratch.above, end) - load(scratch.above, top))
+            left &= below(squares - within * 510, limit - cores.constants[core])
         while left:
             column = x + first_bit(left)
             left &= left - 1
