@@ -47,7 +47,7 @@ class Commands(click.Group):
         except OSError as error:
             if error.filename is None and sys.stdout is sys.__stdout__:
                 # Or Python would try the full disk again as it exits.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             place = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(safe_text(f"{place}{error.strerror or error}.")) from error
         except MemoryError as error:

@@ -71,12 +71,13 @@ def command(
     The discs and rings of the hit-or-miss paper:
       shapeclf generate discs --shapes disc,ring --count 200 --size 28 --radius 10 --jitter 0 --noise 7.65
     """  # noqa: E501
-    from shapeclf.images.generate import Style, write_shapes
+    from shapeclf.images.generate import Style, check_shapes, write_shapes
 
+    names = [name.strip().lower() for name in shapes.split(",")]
     try:
         style = Style(**settings)
+        check_shapes(names)
     except ShapeclfError as error:
         raise click.UsageError(str(error)) from error
-    names = [name.strip().lower() for name in shapes.split(",")]
     write_shapes(folder, names, count, seed, style, jobs=jobs, force=force)
     say(f"Wrote {count:,} images each of {', '.join(names)} to {folder}.")

@@ -77,7 +77,7 @@ def find_images(paths: PathLike | Iterable[PathLike]) -> Iterator[Item]:
     """
     names = [paths] if isinstance(paths, str | os.PathLike) else paths
     streams = []
-    for path in map(os.fspath, names):
+    for path in [os.fspath(name) for name in names]:
         items = _images_at(path)
         if (first := next(items, None)) is None:
             raise ShapeclfError(f"{path} holds no images. Give files in {formats.READ}.")
@@ -144,6 +144,7 @@ def stream_labelled(path: PathLike, names: Sequence[str] | None = None) -> Strea
     without a label are passed over.
     """
     path = os.fspath(path)
+    part: str | None
     if names is not None or (os.path.isfile(path) and not is_idx_images(path)):
         table = _labelled_table(path, names or ())
         rows, kind = _table_rows(table, names)
@@ -151,9 +152,9 @@ def stream_labelled(path: PathLike, names: Sequence[str] | None = None) -> Strea
         rows = (row for row in rows if part is None or row.split == part)
     else:
         streams, kind = _folder_parts(path)
-        part = next(part for part in ("test", "val", "train") if part in streams)
-        rows = (Row(item, part, None) for item in streams[part])
-        part = part if len(streams) > 1 else None
+        last = next(part for part in ("test", "val", "train") if part in streams)
+        rows = (Row(item, last, None) for item in streams[last])
+        part = last if len(streams) > 1 else None
     rows = (row for row in rows if row.item.label)
     if (first := next(rows, None)) is None:
         raise ShapeclfError(

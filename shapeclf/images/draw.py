@@ -84,9 +84,9 @@ def draw_shape(
         np.rint((np.column_stack([z.real, -z.imag]) + middle) * 2**FRACTION_BITS).astype(np.int32)
         for z in rings
     ]
-    canvas = np.zeros((size * fine, size * fine), np.uint8)
+    canvas: np.ndarray = np.zeros((size * fine, size * fine), np.uint8)
     if outline:
-        width = max(1, round(outline * fine) - 1)
+        width = max(1, round(outline * fine) - 2)  # OpenCV draws lines wider than it is told.
         cv2.polylines(canvas, lines, True, (255,), width, shift=FRACTION_BITS)
     else:
         cv2.fillPoly(canvas, lines, (255,), shift=FRACTION_BITS)

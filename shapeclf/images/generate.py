@@ -97,9 +97,11 @@ def generate_image(
     A label is the name of a shape, perhaps followed by ``-outline``.
     """
     random = np.random.default_rng([seed, zlib.crc32(label.encode()), index])
-    radius = (style.radius or RADIUS * style.size) * random.uniform(*sorted(style.scale))
+    radius = (style.radius or RADIUS * style.size) * random.uniform(
+        min(style.scale), max(style.scale)
+    )
     radius = round(radius * (1 + random.uniform(-style.jitter, style.jitter)), 2)
-    rotation = round(random.uniform(*sorted(style.rotation)), 2)
+    rotation = round(random.uniform(min(style.rotation), max(style.rotation)), 2)
     outline = style.outline or (round(max(LINE * style.size, 1), 2) if OUTLINED in label else 0.0)
     room = min(style.shift, max(style.size / 2 - radius - outline / 2 - 2, 0))
     x, y = ((style.size - 1) / 2 + random.uniform(-room, room, 2)).round(2).tolist()
@@ -160,11 +162,16 @@ def write_shapes(
             progress.advance(len(rows))
 
 
-def _plan(shapes: Sequence[str], count: int) -> Iterator[tuple[str, int]]:
+def check_shapes(shapes: Sequence[str]) -> None:
+    """Refuse labels that name no shape, or are listed twice."""
     for label in shapes:
         outline_of(label.removesuffix(OUTLINED))
         if shapes.count(label) > 1:
             raise ShapeclfError(f'The shape "{label}" is listed twice. List each once.')
+
+
+def _plan(shapes: Sequence[str], count: int) -> Iterator[tuple[str, int]]:
+    check_shapes(shapes)
     return ((label, index) for label in shapes for index in range(count))
 
 

@@ -59,7 +59,7 @@ def flatten(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     if frame.mean() > 127 or cv2.mean(shown)[0] > 0.8 * 255:
         background = np.median(colour[shown > 0], axis=0)
     else:
-        background = 0
+        background = np.zeros(1)
         colour = cv2.convertScaleAbs(colour, alpha=1 - DARKEST_CUTOUT / 255, beta=DARKEST_CUTOUT)
     weight = alpha * np.float32(1 / high)
     return cv2.blendLinear(colour, np.full_like(colour, background), weight, 1 - weight)

@@ -254,4 +254,4 @@ def _finish(values: np.ndarray, scale: int, max_side: int | None) -> Picture:
     if (factor := _factor(max(pixels.shape[:2]), max_side)) > 1:
         pixels = np.asarray(Image.fromarray(pixels).reduce(factor))
     # Numba compiles a kernel again for a read-only array.
-    return Picture(np.require(pixels, requirements="CW"), float(scale * factor))
+    return Picture(np.require(pixels, requirements=["C", "W"]), float(scale * factor))

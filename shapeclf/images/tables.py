@@ -177,7 +177,7 @@ class Table:
             if (part := self._split(line, cells)) is None:
                 return set()
             found.add(part)
-        return found if len(found) > 1 or "split" in self.roles else set()
+        return found if found > {"train"} or "split" in self.roles else set()
 
     def _split(self, line: int, cells: list[str]) -> str | None:
         """Give the part that a row names, in its split column or else in a folder of its path."""

@@ -1,0 +1,115 @@
+"""Time ``shapeclf generate`` and ``shapeclf describe`` as whole processes.
+
+``describe`` is set against the ``cv2.matchTemplate`` loop on the same cores, against itself on one
+core, and against itself on ten times the files. Prints a Markdown table.
+
+    python benchmarks/describe.py [--images 10000] [--stream 200000]
+"""
+
+import argparse
+import filecmp
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+import psutil
+
+from shapeclf.features.grid import Grid
+from shapeclf.parallel import count_jobs
+
+SAMPLE = 24  # Images on which each core times the loop.
+
+
+def run(*arguments):
+    """Give a command's seconds, and the peak resident megabytes of all its processes together."""
+    command = [sys.executable, "-c", "from shapeclf.cli import main; main()", *map(str, arguments)]
+    started, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile("w+") as log:
+        process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=log)
+        while process.returncode is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+                process.wait(0.1)
+        if process.returncode:
+            log.seek(0)
+            sys.exit(log.read())
+    return time.perf_counter() - started, peak / 1e6
+
+
+def best_of(repeats, *arguments):
+    seconds, megabytes = zip(*(run(*arguments) for _ in range(repeats)), strict=True)
+    return min(seconds), max(megabytes)
+
+
+def loop_rate(files):
+    """Images a second of the plain loop on one core, without start-up, decoding or pooling."""
+    cv2.setNumThreads(1)
+    templates = Grid().banks["corner60"].templates
+    images = [cv2.imread(str(file), cv2.IMREAD_GRAYSCALE) for file in files]
+    started = time.perf_counter()
+    for image in images:
+        best = cv2.matchTemplate(image, templates[0], cv2.TM_SQDIFF)
+        for template in templates[1:]:
+            np.minimum(best, cv2.matchTemplate(image, template, cv2.TM_SQDIFF), out=best)
+    return len(images) / (time.perf_counter() - started)
+
+
+def speed(work, images):
+    cores, shapes = count_jobs(None), work / "shapes"
+    seconds, _ = run("generate", shapes, "--count", images // 4)
+    yield f"`generate`, {images:,} images", f"{images / seconds:,.0f} a second", "2,000"
+    files = sorted(shapes.glob("*/*.png"))
+    run("describe", files[0])  # Compiles the kernels, if that has not been done.
+
+    with ProcessPoolExecutor(cores) as pool:
+        loop = sum(pool.map(loop_rate, [files[:: len(files) // SAMPLE]] * cores))
+    yield f"`cv2.matchTemplate` loop on {cores} cores", f"{loop:.1f} images a second", ""
+    seconds, megabytes = best_of(3, "describe", shapes, "-o", work / "all.csv", "--force")
+    yield f"`describe`, {images:,} PNG files on {cores} cores", f"{seconds:.2f} s", ""
+    yield "... against the loop", f"{images / seconds / loop:.0f}×", "80×"
+    yield "... memory of all its processes", f"{megabytes:.0f} MB", "400 MB"
+    alone, _ = best_of(2, "describe", shapes, "-o", work / "one.csv", "--force", "--jobs", 1)
+    assert filecmp.cmp(work / "all.csv", work / "one.csv", shallow=False)
+    yield "... against `--jobs 1`", f"{alone / seconds:.2f}×", ""
+
+
+def streaming(work, images):
+    """Small images, linked many times into one folder, so that the listing is what grows."""
+    run("generate", work / "small", "--count", 50, "--size", 28)
+    files, folder, figures = sorted(work.glob("small/*/*.png")), work / "many", []
+    folder.mkdir()
+    for start, stop in [(0, images // 10), (images // 10, images)]:
+        for index in range(start, stop):
+            os.link(files[index % len(files)], folder / f"{index:07}.png")
+        figures.append(run("describe", folder, "-o", work / "many.csv", "--force"))
+    (few_seconds, few_megabytes), (seconds, megabytes) = figures
+    title = f"`describe`, {images:,} files of 28 px against {images // 10:,}"
+    yield f"{title}: time", f"{seconds / few_seconds:.1f}× ({seconds:.1f} s)", "11×"
+    yield "... memory", f"{megabytes / few_megabytes:.2f}× ({megabytes:.0f} MB)", "1.3×"
+    alone, _ = run("describe", folder, "-o", work / "many.csv", "--force", "--jobs", 1)
+    yield "... all cores against `--jobs 1`", f"{alone / seconds:.2f}×", "1.7× on two"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--images", type=int, default=10_000, help="files of the default size")
+    parser.add_argument("--stream", type=int, default=200_000, help="small files; 0 skips them")
+    options = parser.parse_args()
+    print("| Measure | Result | Target |\n|---|---|---|")
+    print(f"| `shapeclf --help` | {best_of(5, '--help')[0]:.2f} s | 0.2 s |")
+    with tempfile.TemporaryDirectory() as work:
+        for part, images in [(speed, options.images), (streaming, options.stream)]:
+            for row in part(Path(work), images) if images else ():
+                print("|", " | ".join(row), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
