@@ -1,8 +1,8 @@
 """What every kind of feature provides."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 import msgspec
 import numpy as np
@@ -17,11 +17,13 @@ class Feature:
 
     ``words`` is a plain line on what it measures. Among rules that are otherwise equal, those on
     features of lower ``rank`` win: 0 ignores position and scale, 1 depends on either.
+    Features of the same ``unit`` may be compared with each other.
     """
 
     name: str
     words: str
     rank: int = 0
+    unit: str | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,13 @@ class FeatureKind(msgspec.Struct, tag_field="kind", frozen=True, dict=True, eq=F
     Fields hold JSON values or NumPy arrays; anything derived is a ``functools.cached_property``.
     """
 
+    needs_isolation: ClassVar[bool] = True
+
+    @property
+    def tag(self) -> str:
+        """The kind's name, in model files and for ``--features``."""
+        return str(self.__struct_config__.tag)
+
     def features(self) -> list[Feature]:
         """List every feature of this kind."""
         raise NotImplementedError
@@ -52,3 +61,24 @@ class FeatureKind(msgspec.Struct, tag_field="kind", frozen=True, dict=True, eq=F
     def evidence(self, shape: "Shape", name: str) -> list[Mark]:
         """Show where on the image the value of one feature comes from."""
         raise NotImplementedError
+
+    def templates_behind(self, names: Collection[str]) -> list[str]:
+        """Name the learned templates behind some features. Each adds one to a model's size."""
+        return []
+
+    def template_scores(self, shapes: Sequence["Shape"]) -> dict[str, np.ndarray]:
+        """Score shapes against each learned template by its name; higher is closer."""
+        return {}
+
+    def picture(self, template: str) -> np.ndarray:
+        """Draw a learned template, as uint8 RGB."""
+        raise NotImplementedError
+
+    def without(self, templates: Collection[str]) -> Self:
+        """The same kind less some of its learned templates."""
+        return self
+
+
+def match_name(label: str) -> str:
+    """The feature that holds the best match to a class. The highest gives the closest template."""
+    return f"match.{label}"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import get_args
+from typing import ClassVar, get_args
 
 import numpy as np
 
@@ -49,6 +49,8 @@ class Grid(FeatureKind, tag="grid", frozen=True):
     >>> [feature.name for feature in Grid(angles=(60, 270), grid=1).features()]
     ['corner60.cell1', 'notch90.cell1']
     """
+
+    needs_isolation: ClassVar[bool] = False
 
     angles: tuple[float, ...] = (60.0,)
     size: int = 10

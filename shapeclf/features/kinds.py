@@ -1,0 +1,49 @@
+"""Every kind of feature, and sets of them."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from shapeclf.features.base import Feature, FeatureKind
+from shapeclf.features.corners import Corners
+from shapeclf.features.grid import Grid
+from shapeclf.features.measures import Measures
+from shapeclf.features.parts import Parts
+from shapeclf.features.size import Size
+from shapeclf.features.templates.kind import Templates
+from shapeclf.images.isolate import Isolation
+from shapeclf.images.shape import Shape
+
+Kind = Grid | Corners | Measures | Size | Parts | Templates
+"""What a model file may hold. A kind without settings is also offered to training, by its tag."""
+
+
+class FeatureSet(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fields=True):
+    """How images become named numbers. Without ``isolation``, images are taken as they are."""
+
+    kinds: tuple[Kind, ...]
+    isolation: Isolation | None = None
+
+    def __post_init__(self) -> None:
+        for kind in self.kinds:
+            if self.isolation is None and kind.needs_isolation:
+                raise ValueError(f"the features '{kind.tag}' need an isolated shape")
+
+    @cached_property
+    def catalogue(self) -> dict[str, tuple[Feature, FeatureKind]]:
+        """Every feature by its name, with its kind."""
+        return {feature.name: (feature, kind) for kind in self.kinds for feature in kind.features()}
+
+    def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
+        """Compute the named features, and no others, as float32 ``(shapes, names)``."""
+        values = np.empty((len(shapes), len(names)), np.float32)
+        for kind in self.kinds if shapes else ():
+            if own := [i for i, name in enumerate(names) if self.catalogue[name][1] is kind]:
+                values[:, own] = kind.compute(shapes, [names[i] for i in own])
+        return values
+
+    def templates_behind(self, names: Collection[str]) -> dict[str, FeatureKind]:
+        """The learned templates behind some features, by name, each with its kind."""
+        return {template: kind for kind in self.kinds for template in kind.templates_behind(names)}

@@ -1,0 +1,139 @@
+"""Named region measures, which ignore position, rotation and scale."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from shapeclf.features.base import Feature, FeatureKind, Mark
+from shapeclf.features.region import CIRCLE, Region
+from shapeclf.images.outline import as_pairs
+from shapeclf.images.shape import Shape
+
+DENT = 0.05  # The least depth of a dent, as a share of the shape's length.
+
+
+class Measure(NamedTuple):
+    """What a number means, how it is computed, and the closed lines that show it."""
+
+    words: str
+    value: Callable[[Region], float]
+    lines: Callable[[Region], Sequence[np.ndarray]] = lambda region: region.outlines
+
+
+def _hull(region: Region) -> list[np.ndarray]:
+    return [region.hull]
+
+
+def _dent_floors(region: Region) -> list[np.ndarray]:
+    depths, floors = region.dents
+    shown = floors[depths >= min(DENT, depths.max())]
+    return [region.hull, *(as_pairs(floor + region.length / 40 * CIRCLE) for floor in shown)]
+
+
+def _symmetry(count: int, example: str) -> Measure:
+    return Measure(
+        f"how strongly the outline bulges {count} times around, as {example} does (0 for a circle)",
+        lambda region: region.waves[count],
+        Region.circle_line,
+    )
+
+
+def _thickness(region: Region) -> float:
+    edges = sum(length for _, length in region.shape.outlines) + sum(map(len, region.holes))
+    return 4 * (region.filled_area - region.hole_area) / edges / region.length
+
+
+MEASURES = {
+    "holes": Measure("number of holes", lambda r: len(r.holes), lambda r: r.holes),
+    "hole_share": Measure(
+        "share of the area inside the outline that is hole (0–1)",
+        lambda r: r.hole_area / r.filled_area,
+        lambda r: r.holes,
+    ),
+    "pieces": Measure("number of separate pieces", lambda r: len(r.outlines)),
+    "solidity": Measure(
+        "share of its convex hull that the outline encloses (1 without dents)",
+        lambda r: r.filled_area / r.hull_area,
+        _hull,
+    ),
+    "elongation": Measure(
+        "length over width (1 for a circle or a square)",
+        lambda r: r.ellipse[2] / r.ellipse[3],
+        Region.ellipse_line,
+    ),
+    "roundness": Measure(
+        "share of the smallest circle around it that the outline encloses (1 for a circle)",
+        lambda r: r.filled_area / (np.pi * r.circle[1] ** 2),
+        Region.circle_line,
+    ),
+    "rectangularity": Measure(
+        "share of the smallest rectangle around it that its hull fills (1 for a rectangle)",
+        lambda r: r.hull_area / (r.rectangle[1][0] * r.rectangle[1][1] + 1e-6),
+        lambda r: [cv2.boxPoints(r.rectangle)],
+    ),
+    "triangularity": Measure(
+        "share of the smallest triangle around it that its hull fills (1 for a triangle)",
+        lambda r: min(r.hull_area / (r.triangle[0] + 1e-6), 1.0),
+        lambda r: [r.triangle[1]],
+    ),
+    "ellipse_misfit": Measure(
+        "how far the outline strays from the best ellipse, in radii (0 for an ellipse)",
+        lambda r: np.abs(np.abs(r.unstretched) - 1).mean(),
+        Region.ellipse_line,
+    ),
+    "circularity": Measure(
+        "area for the length of the outline (1 for a circle, less when long or ragged)",
+        lambda r: 4 * np.pi * cv2.contourArea(r.outlines[0]) / r.perimeter**2,
+    ),
+    "convexity": Measure(
+        "length of the convex hull over that of the outline (1 when smooth and without dents)",
+        lambda r: cv2.arcLength(r.hull, True) / sum(length for _, length in r.shape.outlines),
+        _hull,
+    ),
+    "thickness": Measure("typical thickness for its length (1 for a disc)", _thickness),
+    "radius_spread": Measure(
+        "how much the distance from centre to outline varies (0 for a circle)",
+        lambda r: r.radii.std(),
+        Region.circle_line,
+    ),
+    "lopsidedness": Measure(
+        "how far the hull's weight sits from the middle, in radii (0 when balanced)",
+        lambda r: abs(r.ellipse[0] - r.circle[0]) / r.circle[1],
+        Region.circle_line,
+    ),
+    "dents": Measure(
+        f"number of dents deeper than {DENT:.0%} of its length",
+        lambda r: np.count_nonzero(r.dents[0] >= DENT),
+        _dent_floors,
+    ),
+    "dent_depth": Measure(
+        "depth of the deepest dent, as a share of its length",
+        lambda r: r.dents[0].max(),
+        _dent_floors,
+    ),
+    "threefold": _symmetry(3, "a triangle"),
+    "fourfold": _symmetry(4, "a square"),
+    "fivefold": _symmetry(5, "a five-pointed star"),
+    "sixfold": _symmetry(6, "a hexagon"),
+}
+
+
+def closed_lines(shape: Shape, lines: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Close polygons of ``shape.cover`` and place them on the image."""
+    return [shape.to_image(np.concatenate([line, line[:1]])) for line in lines]
+
+
+class Measures(FeatureKind, tag="measures", frozen=True):
+    """The features of `MEASURES`."""
+
+    def features(self) -> list[Feature]:
+        return [Feature(name, measure.words) for name, measure in MEASURES.items()]
+
+    def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
+        values = [[MEASURES[name].value(r) for name in names] for r in map(Region, shapes)]
+        return np.array(values, np.float32).reshape(len(shapes), len(names))
+
+    def evidence(self, shape: Shape, name: str) -> list[Mark]:
+        return [Mark(closed_lines(shape, MEASURES[name].lines(Region(shape))), "guide")]

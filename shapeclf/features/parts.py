@@ -1,0 +1,191 @@
+"""Learned parts: short stretches of outline, matched at any place, angle and size."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Self
+
+import cv2
+import msgspec
+import numpy as np
+
+from shapeclf.features.base import Feature, FeatureKind, Mark
+from shapeclf.images.outline import as_pairs
+from shapeclf.images.shape import Shape
+from shapeclf.jit import kernel
+
+POINTS = 128  # Of a whole outline.
+LENGTH = 13  # Points of a part.
+STRIDES = (1, 3)  # A part spans about a tenth of the outline, or a good quarter.
+PER_STRIDE = 6
+SHARPNESS = 25  # Turns the misfit into a score.
+
+
+def outlines(shapes: Sequence[Shape]) -> np.ndarray:
+    """The longest outline of each shape, as complex64 ``(shapes, POINTS)``."""
+    points = [shape.outlines[0][0].reshape(POINTS, -1)[:, 0] for shape in shapes]
+    return np.array(points, np.complex64).reshape(len(shapes), POINTS)
+
+
+@kernel(fastmath=True)
+def _search(lines: np.ndarray, part: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each outline's best squared correlation with a centred unit part, and where that starts."""
+    fits, starts = np.zeros(len(lines), np.float32), np.zeros(len(lines), np.intp)
+    for row in range(len(lines)):
+        for start in range(POINTS):
+            product, total, energy = 0j, 0j, 1e-12
+            for i in range(LENGTH):
+                point = lines[row, (start + i * stride) % POINTS] - lines[row, start]
+                product += point * part[i].conjugate()
+                total += point
+                energy += point.real**2 + point.imag**2
+            energy -= (total.real**2 + total.imag**2) / LENGTH
+            fit = (product.real**2 + product.imag**2) / energy
+            if fit > fits[row]:
+                fits[row], starts[row] = fit, start
+    return fits, starts
+
+
+def _mirrored(lines: np.ndarray) -> np.ndarray:
+    """Mirror images of lines, running the same way round."""
+    return np.ascontiguousarray(-lines[..., ::-1].conj())
+
+
+def _locate(lines: np.ndarray, part: np.ndarray, stride: int) -> tuple[np.ndarray, ...]:
+    """Scores from 0 to 100, where each match starts, and whether it is on the mirrored line."""
+    (fit, start), (other, other_start) = (
+        _search(z, part, stride) for z in (lines, _mirrored(lines))
+    )
+    score = 100 * np.exp(-SHARPNESS * (1 - np.maximum(fit, other)).clip(0))
+    return score.round(2), np.where(other > fit, other_start, start), other > fit
+
+
+def _normalised(lines: np.ndarray, part: slice = slice(None)) -> np.ndarray:
+    """Move, scale and turn lines so that ``part`` is centred, of unit size and runs along x."""
+    lines = lines - lines[:, part].mean(axis=1, keepdims=True)
+    heading = lines[:, part] @ np.linspace(-1, 1, LENGTH) + 1e-9
+    size = np.linalg.norm(lines[:, part], axis=1) + 1e-9
+    return lines * (np.abs(heading) / heading / size)[:, None]
+
+
+class Parts(FeatureKind, tag="parts", frozen=True):
+    """The best match to each learned part, anywhere on the outline.
+
+    Attributes
+    ----------
+    points : float32, (parts, LENGTH, 2)
+    settings : float32, (parts, POINTS, 2)
+        For pictures: the average outline around each part, in the class that it is named after.
+    """
+
+    names: tuple[str, ...]
+    strides: tuple[int, ...]
+    points: np.ndarray
+    settings: np.ndarray
+
+    def __post_init__(self) -> None:
+        count = len(self.names)
+        shapes = (len(self.strides), self.points.shape, self.settings.shape)
+        if shapes != (count, (count, LENGTH, 2), (count, POINTS, 2)):
+            raise ValueError(f"{count} parts have arrays of the shapes {shapes}")
+        if not all(0 < stride * LENGTH < POINTS for stride in self.strides):
+            raise ValueError("a part is longer than an outline")
+
+    @cached_property
+    def _parts(self) -> dict[str, tuple[np.ndarray, int]]:
+        curves = (self.points @ np.array([1, 1j])).astype(np.complex64)
+        return dict(zip(self.names, zip(curves, self.strides, strict=True), strict=True))
+
+    def features(self) -> list[Feature]:
+        words = "best match to this learned piece of outline, at any place and angle (0–100)"
+        return [Feature(name, words) for name in self.names]
+
+    def scores(self, lines: np.ndarray, names: Sequence[str]) -> np.ndarray:
+        """`compute`, for what `outlines` gives."""
+        scores = [_locate(lines, *self._parts[name])[0] for name in names]
+        return np.array(scores, np.float32).reshape(len(names), len(lines)).T
+
+    def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
+        return self.scores(outlines(shapes), names)
+
+    def template_scores(self, shapes: Sequence[Shape]) -> dict[str, np.ndarray]:
+        return dict(zip(self.names, self.compute(shapes, self.names).T, strict=True))
+
+    def templates_behind(self, names: Collection[str]) -> list[str]:
+        return [name for name in self.names if name in names]
+
+    def evidence(self, shape: Shape, name: str) -> list[Mark]:
+        (part, stride), lines = self._parts[name], outlines([shape])
+        _, [start], [mirrored] = _locate(lines, part, stride)
+        found = (_mirrored(lines) if mirrored else lines)[
+            0, (start + stride * np.arange(LENGTH)) % POINTS
+        ]
+        placed = found.mean() + part * np.vdot(part, found)
+        return [Mark([shape.to_image(as_pairs(_mirrored(placed) if mirrored else placed))])]
+
+    def picture(self, template: str) -> np.ndarray:
+        index, side = self.names.index(template), 192
+        around = self.settings[index]
+        middle, zoom = (
+            (around.min(0) + around.max(0)) / 2,
+            0.85 * side / np.ptp(around, axis=0).max(),
+        )
+        outline, part = (
+            np.rint(16 * ((line - middle) * zoom + side / 2)).astype(np.int32)
+            for line in (around, self.points[index])
+        )
+        picture = np.full((side, side, 3), 255, np.uint8)
+        cv2.fillPoly(picture, [outline], (208, 215, 226), cv2.LINE_AA, 4)
+        cv2.polylines(picture, [part], False, (24, 50, 92), 4, cv2.LINE_AA, 4)
+        return picture
+
+    def without(self, templates: Collection[str]) -> Self:
+        kept = [i for i, name in enumerate(self.names) if name not in templates]
+        return msgspec.structs.replace(
+            self,
+            names=tuple(self.names[i] for i in kept),
+            strides=tuple(self.strides[i] for i in kept),
+            points=self.points[kept],
+            settings=self.settings[kept],
+        )
+
+
+def learn_parts(lines: np.ndarray, labels: np.ndarray, classes: Sequence[str], seed: int) -> Parts:
+    """Find the stretches that recur in some outlines.
+
+    The labels only name the parts, so a part scores no better on these shapes' classes than it
+    will on new ones.
+    """
+    random = np.random.default_rng(seed)
+    sample = random.permutation(len(lines))[:1000]
+    lines, labels = lines[sample], labels[sample]
+    parts = [(part, stride) for stride in STRIDES for part in _clusters(lines, stride, random)]
+    names, settings, counts = [], [], Counter[str]()
+    for part, stride in parts:
+        score, start, mirrored = _locate(lines, part, stride)
+        label = (np.bincount(labels, score) / np.bincount(labels).clip(1)).argmax()
+        counts[classes[label]] += 1
+        names.append(f"part.{classes[label]}.{counts[classes[label]]}")
+        best = np.lexsort((-score, labels != label))[: min(8, np.count_nonzero(labels == label))]
+        turned = np.where(mirrored[best, None], _mirrored(lines[best]), lines[best])
+        rolled = np.take_along_axis(turned, (start[best, None] + np.arange(POINTS)) % POINTS, 1)
+        settings.append(_normalised(rolled, slice(0, stride * LENGTH, stride)).mean(axis=0))
+    curves, strides = zip(*parts, strict=True)
+    return Parts(tuple(names), strides, as_pairs(np.array(curves)), as_pairs(np.array(settings)))
+
+
+def _clusters(lines: np.ndarray, stride: int, random: np.random.Generator) -> np.ndarray:
+    rows, starts = (
+        random.integers(len(lines), size=(2000, 1)),
+        random.integers(POINTS, size=(2000, 1)),
+    )
+    pieces = _normalised(lines[rows, (starts + stride * np.arange(LENGTH)) % POINTS])
+    # Of a piece and its mirror image, take the one that bends more in its first half.
+    bend = np.abs(np.diff(pieces, 2))
+    late = bend @ np.linspace(-1, 1, LENGTH - 2) > 0
+    pieces = np.where(late[:, None], _mirrored(pieces), pieces)
+    cv2.setRNGSeed(int(random.integers(2**31)))
+    stop = (cv2.TERM_CRITERIA_MAX_ITER, 15, 0)
+    flat = as_pairs(pieces).reshape(len(pieces), -1)
+    centres = cv2.kmeans(flat, PER_STRIDE, np.empty(0), stop, 1, cv2.KMEANS_PP_CENTERS)[2]
+    return _normalised(centres.view(np.complex64)).astype(np.complex64)

@@ -1,0 +1,112 @@
+"""The geometry that region measures are read from, each part computed when first needed."""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from shapeclf.images.outline import POINTS, as_pairs
+from shapeclf.images.shape import Shape
+
+CIRCLE = np.exp(2j * np.pi * np.arange(65) / 64)
+
+
+class Region:
+    """One isolated shape, in the pixels of its ``cover``. Outlines ignore holes."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+        self.edge, self.perimeter = shape.outlines[0]
+        self.outlines = [as_pairs(points) for points, _ in shape.outlines]
+
+    @cached_property
+    def filled_area(self) -> float:
+        return sum(map(cv2.contourArea, self.outlines)) + 1e-6
+
+    @cached_property
+    def holes(self) -> list[np.ndarray]:
+        return [hole[:, 0] for piece in self.shape.pieces for hole in piece.holes]
+
+    @cached_property
+    def hole_area(self) -> float:
+        # A hole's contour runs through the pixels around it, half a pixel too far out.
+        return sum(cv2.contourArea(hole) - len(hole) / 2 + 1 for hole in self.holes)
+
+    @cached_property
+    def hull(self) -> np.ndarray:
+        return cv2.convexHull(np.concatenate(self.outlines))[:, 0]
+
+    @cached_property
+    def hull_area(self) -> float:
+        return cv2.contourArea(self.hull) + 1e-6
+
+    @cached_property
+    def circle(self) -> tuple[complex, float]:
+        centre, radius = cv2.minEnclosingCircle(self.hull)
+        return complex(*centre), radius + 1e-3
+
+    @property
+    def length(self) -> float:
+        return 2 * self.circle[1]
+
+    @cached_property
+    def rectangle(self) -> cv2.typing.RotatedRect:
+        return cv2.minAreaRect(self.hull)
+
+    @cached_property
+    def triangle(self) -> tuple[float, np.ndarray]:
+        corners = cv2.approxPolyDP(self.hull, self.length / 200, True)
+        area, triangle = cv2.minEnclosingTriangle(corners if len(corners) > 2 else self.hull)
+        return area, triangle.reshape(-1, 2)
+
+    @cached_property
+    def ellipse(self) -> tuple[complex, complex, float, float]:
+        """The ellipse with the hull's moments: centre, direction, long and short radius."""
+        moments = cv2.moments(self.hull)
+        area = moments["m00"] + 1e-9
+        mean = (moments["mu20"] + moments["mu02"]) / area / 2 + 1e-3
+        skew = complex(moments["mu20"] - moments["mu02"], 2 * moments["mu11"]) / area / 2
+        direction = (skew / abs(skew)) ** 0.5 if skew else 1 + 0j
+        long, short = 2 * (mean + abs(skew)) ** 0.5, 2 * max(mean - abs(skew), 1e-3) ** 0.5
+        return complex(moments["m10"], moments["m01"]) / area, direction, long, short
+
+    @cached_property
+    def unstretched(self) -> np.ndarray:
+        """The edge, in coordinates that make ``ellipse`` the unit circle."""
+        centre, direction, long, short = self.ellipse
+        turned = (self.edge - centre) / direction
+        return turned.real / long + 1j * (turned.imag / short)
+
+    @cached_property
+    def radii(self) -> np.ndarray:
+        """Distances from the edge's centre along the edge, as shares of their mean."""
+        radii = np.abs(self.edge - self.edge.sum() / POINTS) + 1e-9
+        return radii * (POINTS / radii.sum())
+
+    @cached_property
+    def waves(self) -> np.ndarray:
+        """The height of the wave in ``radii`` that repeats 0, 1, 2... times around the edge."""
+        return np.abs(np.fft.rfft(self.radii)) * (2 / POINTS)
+
+    @cached_property
+    def dents(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each gap between edge and hull: its depth as a share of the length, and its floor."""
+        corners = np.sort(cv2.convexHull(self.outlines[0], returnPoints=False).ravel())
+        points = np.roll(self.edge, -corners[0])
+        corners -= corners[0]
+        starts = points[corners]
+        chords = np.roll(starts, -1) - starts
+        gap = np.searchsorted(corners, np.arange(POINTS), side="right") - 1
+        depth = np.abs(
+            ((points - starts[gap]) * (chords.conj() / (np.abs(chords) + 1e-9))[gap]).imag
+        )
+        deepest = np.maximum.reduceat(depth, corners)
+        floors = np.maximum.reduceat((depth == deepest[gap]) * np.arange(POINTS), corners)
+        return deepest / self.length, points[floors]
+
+    def circle_line(self) -> list[np.ndarray]:
+        return [as_pairs(self.circle[0] + self.circle[1] * CIRCLE)]
+
+    def ellipse_line(self) -> list[np.ndarray]:
+        centre, direction, long, short = self.ellipse
+        return [as_pairs(centre + direction * (long * CIRCLE.real + 1j * short * CIRCLE.imag))]

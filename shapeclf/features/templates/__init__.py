@@ -1,0 +1,1 @@
+"""Whole-shape templates, learned over the pooled responses of a fixed first layer."""

@@ -1,0 +1,134 @@
+"""Learned whole-shape templates as features."""
+
+import itertools
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import ClassVar, Self
+
+import cv2
+import msgspec
+import numpy as np
+
+from shapeclf.features.base import Feature, FeatureKind, Mark, match_name
+from shapeclf.features.templates import portrait
+from shapeclf.features.templates.learn import class_matches
+from shapeclf.features.templates.metric import Metric
+from shapeclf.features.templates.poses import WIDTH, Poses, descriptors, sketches
+from shapeclf.features.templates.sketch import SECTORS, SIDE, cells_of, placement, polar
+from shapeclf.images.shape import Shape
+
+MISFIT = 0.007  # The share of a unit descriptor's energy, in one cell, that counts as a poor fit.
+
+
+class Templates(FeatureKind, tag="templates", frozen=True):
+    """How well a shape matches the templates of each class, at its best pose.
+
+    Attributes
+    ----------
+    names, labels
+        Each template's name, and its class as an index into ``classes``, in rising order.
+    rows : float32, (templates, WIDTH)
+        Unit descriptors in the space of ``metric``.
+    portraits, stretches
+        For each template, what `portrait.paint` gives.
+    """
+
+    needs_isolation: ClassVar[bool] = False
+
+    classes: tuple[str, ...]
+    names: tuple[str, ...]
+    labels: tuple[int, ...]
+    rows: np.ndarray
+    metric: Metric
+    poses: Poses
+    unstretch: bool
+    portraits: np.ndarray
+    stretches: np.ndarray
+
+    def __post_init__(self) -> None:
+        count, side = len(self.names), portrait.PORTRAIT
+        shapes = (len(self.labels), self.rows.shape, self.portraits.shape, self.stretches.shape)
+        if not count or shapes != (count, (count, WIDTH), (count, side, side), (count, 2, 2)):
+            raise ValueError(f"{count} templates have arrays of the shapes {shapes}")
+        if (self.rows.dtype, self.portraits.dtype) != (np.float32, np.uint8):
+            raise ValueError("the templates' arrays are of the wrong types")
+        if not all(np.diff([0, *self.labels, len(self.classes) - 1]) >= 0):
+            raise ValueError("the templates' classes are unknown or out of order")
+
+    @cached_property
+    def _class_of(self) -> dict[str, int]:
+        return {match_name(label): index for index, label in enumerate(self.classes)}
+
+    def features(self) -> list[Feature]:
+        words = "likeness to the closest template of {}, at its best pose (100 is the same)"
+        return [Feature(match_name(c), words.format(c), unit="match") for c in self.classes]
+
+    def match(self, shapes: Sequence[Shape]) -> tuple[np.ndarray, np.ndarray]:
+        """Each shape's score for each template, from -1 to 1, and the pose that gives it."""
+        return self.poses.match(self.metric.apply(descriptors(shapes, self.unstretch)), self.rows)
+
+    def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
+        matches = class_matches(self.match(shapes)[0], np.array(self.labels), len(self.classes))
+        return matches[:, [self._class_of[name] for name in names]]
+
+    def template_scores(self, shapes: Sequence[Shape]) -> dict[str, np.ndarray]:
+        return dict(zip(self.names, 100 * self.match(shapes)[0].T, strict=True))
+
+    def templates_behind(self, names: Collection[str]) -> list[str]:
+        wanted = {self._class_of[name] for name in names if name in self._class_of}
+        return [
+            name for name, label in zip(self.names, self.labels, strict=True) if label in wanted
+        ]
+
+    def picture(self, template: str) -> np.ndarray:
+        index = self.names.index(template)
+        return portrait.draw(self.portraits[index], self.stretches[index])
+
+    def without(self, templates: Collection[str]) -> Self:
+        kept = [i for i, name in enumerate(self.names) if name not in templates]
+        return msgspec.structs.replace(
+            self,
+            names=tuple(self.names[i] for i in kept),
+            labels=tuple(self.labels[i] for i in kept),
+            rows=self.rows[kept],
+            portraits=self.portraits[kept],
+            stretches=self.stretches[kept],
+        )
+
+    def evidence(self, shape: Shape, name: str) -> list[Mark]:
+        """The class's closest template laid over the shape, whose edge fits it or does not."""
+        own = np.flatnonzero(np.equal(self.labels, self._class_of[name]))
+        if not own.size:
+            return []
+        row = self.metric.apply(descriptors([shape], self.unstretch))
+        scores, poses = self.poses.match(row, self.rows[own])
+        best = scores[0].argmax()
+        posed = portrait.chain(
+            portrait.about_centres(self.poses.matrices[poses[0, best]], SIDE, SIDE),
+            placement(shape, self.unstretch)[0],
+        )
+        back = portrait.chain(
+            cv2.invertAffineTransform(posed),
+            portrait.about_centres(np.eye(2) / portrait.ZOOM, portrait.PORTRAIT, SIDE),
+        )
+        drawn = [
+            line @ back[:, :2].T + back[:, 2] for line in portrait.edges(self.portraits[own[best]])
+        ]
+        real, imaginary = sketches(self.poses.apply(row, poses[:, best]) - self.rows[own[best]])[
+            0
+        ].swapaxes(0, 1)
+        poor = np.square(cells_of(real + 1j * imaginary)).sum(axis=2) > MISFIT
+        return [Mark([shape.to_image(line) for line in drawn], "guide"), *_fit(shape, posed, poor)]
+
+
+def _fit(shape: Shape, posed: np.ndarray, poor: np.ndarray) -> list[Mark]:
+    """Cut the shape's edges into the runs that lie in poorly fitting cells, and the others."""
+    runs: dict[bool, list[np.ndarray]] = {False: [], True: []}
+    for contour in (c for piece in shape.pieces for c in (piece.outline, *piece.holes)):
+        points = np.concatenate([contour[:, 0], contour[:1, 0]])
+        ring, sector = np.rint(polar(points @ posed[:, :2].T + posed[:, 2])).astype(int)
+        is_poor = poor[ring, sector % SECTORS]
+        cuts = [0, *np.flatnonzero(np.diff(is_poor)) + 1, len(points)]
+        for start, stop in itertools.pairwise(cuts):
+            runs[bool(is_poor[start])].append(shape.to_image(points[start : stop + 1]))
+    return [Mark(runs[False], "fit"), Mark(runs[True], "misfit")]

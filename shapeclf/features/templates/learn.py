@@ -1,0 +1,128 @@
+"""Learn templates: pick typical shapes, average their neighbours, then sharpen the differences."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shapeclf.features.templates.metric import Metric, unit
+from shapeclf.features.templates.poses import Poses
+
+CANDIDATES = 120  # Shapes a class among which the first templates are picked.
+AVERAGED = 600  # Shapes a class that go into the averages and the metric.
+REFINE_FROM = 12  # Shapes a class; with fewer, averages do as well on new shapes.
+BATCH, EPOCHS, MOST_STEPS = 128, 12, 3000
+RATE, MOMENTUM, SHARPNESS = 0.04, 0.8, 20.0
+
+
+class Learned(NamedTuple):
+    """Templates as unit rows in the metric's space, and the class index of each, in order."""
+
+    metric: Metric
+    rows: np.ndarray
+    labels: np.ndarray
+
+
+def learn(
+    rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, count: int, poses: Poses, seed: int
+) -> Learned:
+    """Learn up to ``count`` templates, and at least one a class, from descriptors."""
+    random = np.random.default_rng(seed)
+    members = [random.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)]
+    first = _medoids(rows, [group[:CANDIDATES] for group in members], weights, count, poses)
+    sample = np.concatenate([group[:AVERAGED] for group in members])
+    metric, templates = _average(rows[sample], labels[sample], rows[first], labels[first], poses)
+    if len(rows) >= REFINE_FROM * len(members):
+        whitened = metric.apply(rows)
+        templates = _refine(whitened, labels, weights, templates, labels[first], poses, random)
+    return Learned(metric, templates, labels[first])
+
+
+def class_matches(scores: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+    """Each class's best score as a percentage; -100, the least, for one without templates.
+
+    >>> class_matches(np.float32([[0.5, 0.75, 0.25]]), np.array([0, 0, 2]), 3)
+    array([[  75., -100.,   25.]], dtype=float32)
+    """
+    present, starts = np.unique(labels, return_index=True)
+    matches = np.full((len(scores), classes), -100, np.float32)
+    matches[:, present] = (100 * np.maximum.reduceat(scores, starts, axis=1)).round(2)
+    return matches
+
+
+def _medoids(
+    rows: np.ndarray, members: list[np.ndarray], weights: np.ndarray, count: int, poses: Poses
+) -> np.ndarray:
+    """One typical shape a class, then always the one that brings the most shapes closer."""
+    scores = [poses.match(rows[group], rows[group])[0] for group in members]
+    lengths = [np.diagonal(score) for score in scores]
+    distances = [n[:, None] + n - 2 * score for n, score in zip(lengths, scores, strict=True)]
+    chosen = [[int(distance.sum(axis=0).argmin())] for distance in distances]
+
+    def gains(label: int) -> np.ndarray:
+        distance = distances[label]
+        closer = (distance[:, chosen[label]].min(axis=1, keepdims=True) - distance).clip(0)
+        # A shape that helps only itself is an outlier.
+        return closer.sum(axis=0) - 0.7 * np.diagonal(closer)
+
+    offers = [gains(label) for label in range(len(members))]
+    for _ in range(count - len(members)):
+        label = int(np.argmax([offer.max() for offer in offers]))
+        if offers[label].max() < 1e-4:
+            break
+        chosen[label].append(int(offers[label].argmax()))
+        offers[label] = gains(label)
+    return np.concatenate([group[picks] for group, picks in zip(members, chosen, strict=True)])
+
+
+def _average(
+    rows: np.ndarray, labels: np.ndarray, templates: np.ndarray, owners: np.ndarray, poses: Poses
+) -> tuple[Metric, np.ndarray]:
+    """Align each shape with the closest template of its class, and average; twice over."""
+    seen, targets = rows, unit(templates)
+    closest, best_pose = np.zeros((2, len(rows)), np.intp)
+    for _ in range(2):
+        for label in np.unique(owners):
+            ours, theirs = np.flatnonzero(labels == label), np.flatnonzero(owners == label)
+            scores, pose = poses.match(seen[ours], targets[theirs])
+            best = scores.argmax(axis=1)
+            closest[ours], best_pose[ours] = theirs[best], pose[np.arange(len(ours)), best]
+        aligned = poses.apply(rows, best_pose)
+        share = (np.arange(len(owners))[:, None] == closest).astype(np.float32)
+        totals = share.sum(axis=1, keepdims=True)
+        templates = np.where(totals > 0, share @ aligned / totals.clip(1), templates)
+        metric = Metric.fit(rows, aligned - templates[closest])
+        seen, targets = metric.apply(rows), metric.apply(templates)
+    return metric, targets
+
+
+def _refine(
+    rows: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    templates: np.ndarray,
+    owners: np.ndarray,
+    poses: Poses,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """Descend the cross-entropy: pull the right templates closer and push rivals away."""
+    batches = -(-len(rows) // BATCH)
+    steps = min(EPOCHS * batches, MOST_STEPS)
+    velocity = np.zeros_like(templates)
+    for step in range(steps):
+        if step % batches == 0:
+            order = np.array_split(random.permutation(len(rows)), batches)
+        batch = order[step % batches]
+        scores, best_pose = poses.match(rows[batch], templates)
+        odds = np.exp(SHARPNESS * (scores - scores.max(axis=1, keepdims=True)))
+        own = odds * (owners == labels[batch, None])
+        pull = own / own.sum(axis=1, keepdims=True) - odds / odds.sum(axis=1, keepdims=True)
+        pull *= weights[batch, None]
+
+        shapes, pulled = np.nonzero(np.abs(pull) > 0.01)
+        shares = np.zeros((len(templates), len(shapes)), np.float32)
+        shares[pulled, np.arange(len(shapes))] = pull[shapes, pulled]
+        gradient = shares @ poses.apply(rows[batch[shapes]], best_pose[shapes, pulled])
+        gradient -= templates * (gradient * templates).sum(axis=1, keepdims=True)
+        velocity = MOMENTUM * velocity + gradient
+        templates = unit(templates + RATE * (1 - step / steps) * velocity)
+    return templates

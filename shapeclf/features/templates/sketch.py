@@ -1,0 +1,132 @@
+"""The first layer: oriented edges and fill, pooled in rings and sectors around the centre.
+
+Edges are binned by their angle to the radius, so turning a shape only moves its sketch along the
+sectors. A sketch is kept as its Fourier spectrum along them, where a turn is a change of phase,
+and in channels that a mirror leaves alone, so that mirroring is complex conjugation.
+"""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from shapeclf.images.shape import Shape
+from shapeclf.jit import kernel
+
+SIDE = 64
+REACH = 2.1  # From the centre to the canvas's edge, in radii of gyration.
+RINGS, SECTORS, DIRECTIONS = 5, 24, 8
+WAVES = 9  # Frequencies kept along the sectors.
+CHANNELS = RINGS * (DIRECTIONS + 1)
+FILL = 0.05  # Weight of the fill beside the edges.
+POWER = 0.4  # Evens out strong and faint responses.
+
+
+def placement(shape: Shape, unstretch: bool) -> tuple[np.ndarray, float]:
+    """The 2×3 matrix from ``shape.cover`` to the canvas, and the most it shrinks anything by.
+
+    The shape is centred and scaled by its moments; ``unstretch`` also makes it as wide as long.
+    An image that was not isolated simply fills the canvas.
+    """
+    height, width = shape.cover.shape
+    if shape.box is None:
+        x, y, zoom = (width - 1) / 2, (height - 1) / 2, SIDE / max(height, width)
+        linear = np.eye(2) * zoom
+    else:
+        halvings = max(0, int(math.log2(max(height, width) / SIDE)))
+        moments = cv2.moments(shape.reduced(halvings))
+        step, mass = 2**halvings, moments["m00"] + 1e-9
+        x, y = step * moments["m10"] / mass, step * moments["m01"] / mass
+        xx, xy, yy = (step**2 * moments[key] / mass for key in ("mu20", "mu11", "mu02"))
+        linear, zoom = _scaling(xx + 0.1, xy, yy + 0.1, unstretch)
+    return np.column_stack([linear, (SIDE - 1) / 2 - linear @ (x, y)]), zoom
+
+
+def _scaling(xx: float, xy: float, yy: float, unstretch: bool) -> tuple[np.ndarray, float]:
+    total = xx + yy
+    if not unstretch:
+        zoom = SIDE / 2 / REACH / math.sqrt(total)
+        return np.eye(2) * zoom, zoom
+    gap, angle = math.hypot(xx - yy, 2 * xy) / total, math.atan2(2 * xy, xx - yy)
+    long, short = (1 + gap) / 2, (1 - gap) / 2
+    along, across = (long + 0.01) ** -0.5, (short + 0.01) ** -0.5  # A line stays a line.
+    zoom = SIDE / 2 / REACH / math.sqrt(total * (long * along**2 + short * across**2))
+    mean, cos, sin = along + across, *((along - across) * f(angle) for f in (math.cos, math.sin))
+    return np.array([[mean + cos, sin], [sin, mean - cos]]) * (zoom / 2), zoom * along
+
+
+def polar(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ring and the sector, with fractions, of x, y points on the canvas."""
+    x, y = np.moveaxis(points - (SIDE - 1) / 2, -1, 0)
+    ring = (np.hypot(x, y) / (SIDE / 2) * RINGS - 0.5).clip(0, RINGS - 1)
+    return ring, np.arctan2(y, x) / (2 * np.pi) % 1 * SECTORS
+
+
+_RING, _SECTOR = polar(np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE))))
+
+
+@kernel(fastmath=True)
+def _vote(canvas: np.ndarray, rings: np.ndarray, sectors: np.ndarray, votes: np.ndarray) -> None:
+    """Share each pixel's edge and fill between its nearest cells and directions."""
+    for y in range(1, SIDE - 1):
+        for x in range(1, SIDE - 1):
+            across = float(canvas[y, x + 1]) - float(canvas[y, x - 1])
+            down = float(canvas[y + 1, x]) - float(canvas[y - 1, x])
+            if across == 0 and down == 0 and canvas[y, x] == 0:
+                continue
+            edge, turn = math.sqrt(across * across + down * down), 0.0
+            if edge > 0:
+                turn = (
+                    math.atan2(down, across) / (2 * np.pi) - sectors[y, x] / SECTORS + 2
+                ) * DIRECTIONS
+            ring, sector, direction = int(rings[y, x]), int(sectors[y, x]), int(turn)
+            for i in range(2):
+                for j in range(2):
+                    share = abs(1 - i - rings[y, x] + ring) * abs(1 - j - sectors[y, x] + sector)
+                    r, s = min(ring + i, RINGS - 1), (sector + j) % SECTORS
+                    votes[r, s, direction % DIRECTIONS] += share * edge * (1 - turn + direction)
+                    votes[r, s, (direction + 1) % DIRECTIONS] += share * edge * (turn - direction)
+                    votes[r, s, DIRECTIONS] += share * FILL * canvas[y, x]
+
+
+def _overlap() -> np.ndarray:
+    """For each ring, a blur along the sectors of about the same width in pixels."""
+    waves, width = np.arange(SECTORS // 2 + 1), 0.5 / (np.arange(RINGS) + 0.7)
+    blur = np.fft.irfft(np.exp(-0.5 * np.outer(width, waves) ** 2)).clip(0)
+    return blur[:, np.subtract.outer(np.arange(SECTORS), np.arange(SECTORS))].astype(np.float32)
+
+
+def _mixing() -> np.ndarray:
+    """Sums and imaginary differences of the directions that a mirror swaps."""
+    mixing = np.eye(DIRECTIONS + 1, dtype=np.complex64)
+    for left in range(1, DIRECTIONS // 2):
+        pair = [left, DIRECTIONS - left]
+        mixing[np.ix_(pair, pair)] = np.array([[1, 1j], [1, -1j]]) / np.sqrt(2)
+    return mixing
+
+
+_OVERLAP, _MIXING = _overlap(), _mixing()
+_FOURIER = np.exp(-2j * np.pi * np.outer(np.arange(WAVES), np.arange(SECTORS)) / SECTORS)
+_FOURIER *= np.sqrt(np.where(np.arange(WAVES), 2, 1) / SECTORS)[:, None]
+_TRANSFORM = np.einsum("ws,dc->sdwc", _FOURIER, _MIXING).astype(np.complex64, order="C")
+
+
+def sketch(shapes: Sequence[Shape], unstretch: bool) -> np.ndarray:
+    """Sketch some shapes, as complex64 ``(shapes, WAVES, CHANNELS)`` of about unit length."""
+    votes = np.zeros((len(shapes), RINGS, SECTORS, DIRECTIONS + 1), np.float32)
+    for shape, own in zip(shapes, votes, strict=True):
+        matrix, zoom = placement(shape, unstretch)
+        _vote(cv2.GaussianBlur(shape.warp(matrix, SIDE, zoom), (5, 5), 0.7), _RING, _SECTOR, own)
+    cells = (_OVERLAP @ votes) ** np.float32(POWER)
+    cells /= np.sqrt(np.square(cells).sum(axis=(1, 2, 3), keepdims=True)) + 1e-9
+    transform = _TRANSFORM.reshape(SECTORS * (DIRECTIONS + 1), -1).view(np.float32)
+    spectra = (cells.reshape(len(shapes), RINGS, len(transform)) @ transform).view(np.complex64)
+    spectra = spectra.reshape(len(shapes), RINGS, WAVES, DIRECTIONS + 1).swapaxes(1, 2)
+    return spectra.reshape(len(shapes), WAVES, CHANNELS)
+
+
+def cells_of(spectrum: np.ndarray) -> np.ndarray:
+    """Turn one sketch back into ``(RINGS, SECTORS, DIRECTIONS + 1)``; the last channel is fill."""
+    rings = spectrum.reshape(WAVES, RINGS, DIRECTIONS + 1)
+    return np.einsum("wrc,sdwc->rsd", rings, _TRANSFORM.conj()).real
