@@ -1,0 +1,1 @@
+"""Erosion, dilation and the hit-or-miss transform on arrays, without torch."""
