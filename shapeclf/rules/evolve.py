@@ -11,11 +11,15 @@ from deap import algorithms, base, tools
 from shapeclf.rules.problem import Problem
 from shapeclf.rules.search import variation
 from shapeclf.rules.search.finish import finish
-from shapeclf.rules.search.greedy import grow, shrink
+from shapeclf.rules.search.greedy import cover, grow, shrink
+from shapeclf.rules.search.splitting import split
 from shapeclf.rules.search.workshop import Draft, Genome, Workshop
 from shapeclf.rules.tree import MAX_CONDITIONS, RuleList
 
 __all__ = ["Problem", "evolve", "search"]
+
+_OFFSPRING = 1000
+_MANY_CLASSES = 8
 _BROOD = 24
 _CROSSOVER = 0.15
 _NICHES = 12
@@ -40,9 +44,10 @@ def search(problem: Problem, *, max_conditions: int, seed: int, effort: float = 
     shop = Workshop(problem, min(max_conditions, MAX_CONDITIONS), seed)
     if shop.limit == 0:
         return shop
-    budget = effort * _offspring(shop)
-    seeds = grow(shop, trials=max(2, round(budget / 4 / shop.limit)))
-    population = _select([_Individual(genome) for genome in [*seeds, *shop.best.values()]], shop)
+    budget = effort * _budget(shop)
+    seeds = [*_greedy_seeds(shop, budget), *shop.best.values()]
+    population = _select([_Individual(genome) for genome in seeds], shop)
+    budget = max(budget, shop.developed + budget / 2)
     toolbox = _toolbox(shop)
     with _seeded(int(seed)):
         while shop.limit and shop.developed < budget:
@@ -56,8 +61,19 @@ def search(problem: Problem, *, max_conditions: int, seed: int, effort: float = 
     return shop
 
 
-def _offspring(shop: Workshop) -> float:
-    return 700 * max(1, shop.limit / 12) ** 0.8
+def _budget(shop: Workshop) -> float:
+    """The genomes to develop at effort 1: more for long lists, fewer where each is slow."""
+    return _OFFSPRING * max(1, shop.limit / 12) ** 0.5 / max(1, len(shop.columns) / 80) ** 0.5
+
+
+def _greedy_seeds(shop: Workshop, budget: float) -> list[Genome]:
+    seeds = []
+    if shop.problem.closest is None:
+        seeds += cover(shop)
+        if len(shop.problem.classes) >= _MANY_CLASSES:
+            seeds += split(shop)
+    trials = min(budget / 6 / max(shop.limit, 1), 4 * len(shop.problem.classes))
+    return seeds + grow(shop, max(2, round(trials)))
 
 
 class _Cost(base.Fitness):

@@ -1,10 +1,8 @@
 """Rewrite a rule list to read naturally, keeping its answers and its number of conditions."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
-from shapeclf.rules.tree import And, Closest, Compare, Expression, Not, Op, Or, Rule, RuleList
-
-_OPPOSITE: dict[Op, Op] = {"<": ">=", "<=": ">"}
+from shapeclf.rules.tree import And, Closest, Compare, Expression, Not, Or, Rule
 
 
 def join(kind: type[And | Or], parts: Iterable[Expression]) -> Expression:
@@ -19,28 +17,19 @@ def join(kind: type[And | Or], parts: Iterable[Expression]) -> Expression:
     return kind(tuple(sorted(flat, key=_reading_order))) if len(flat) > 1 else flat[0]
 
 
-def tidy(rules: RuleList, complete: Collection[str] = ()) -> RuleList:
-    """Merge short neighbouring rules for one class, and end on evidence for a class, not against.
+def merge_rules(rules: Iterable[Rule]) -> tuple[Rule, ...]:
+    """Join neighbouring rules for one class with "or", unless that would need brackets.
 
-    `complete` names the features that are never missing: only their comparisons can be reversed.
-
-    >>> rules = RuleList((Rule("disc", Compare("holes", "<=", 0)),), "ring")
-    >>> tidy(rules, {"holes"}).rules
-    (Rule(label='ring', when=Compare(feature='holes', op='>', value=0)),)
+    >>> len(merge_rules([Rule("a", Closest("b")), Rule("a", Closest("c"))]))
+    1
     """
-    lines, otherwise = list(rules.rules), rules.otherwise
-    if lines and otherwise is not None:
-        label, test = lines[-1].label, lines[-1].when
-        if isinstance(test, Compare) and test.op in _OPPOSITE and test.feature in complete:
-            lines[-1] = Rule(otherwise, Compare(test.feature, _OPPOSITE[test.op], test.value))
-            otherwise = label
     merged: list[Rule] = []
-    for rule in lines:
+    for rule in rules:
         if merged and _mergeable(merged[-1], rule):
             merged[-1] = Rule(rule.label, join(Or, [merged[-1].when, rule.when]))
         else:
             merged.append(rule)
-    return RuleList(tuple(merged), otherwise)
+    return tuple(merged)
 
 
 def _mergeable(first: Rule, second: Rule) -> bool:

@@ -8,7 +8,7 @@ its `CUT` if `ABOVE` is 1, and at or below it if 0. While its `COLUMN` is `BLANK
 constant `ABOVE`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,13 +40,13 @@ def make_flow(table: Table, genes: int) -> Flow:
 
 
 @kernel()
-def popcount(word: np.uint64) -> int:
+def popcount(word: np.uint64) -> Any:
     """The number of bits set; LLVM turns this idiom into one instruction."""
     word = word - ((word >> _ONE) & np.uint64(0x5555555555555555))
     pairs = np.uint64(0x3333333333333333)
     word = (word & pairs) + ((word >> np.uint64(2)) & pairs)
     word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))  # type: ignore[return-value]
+    return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
 
 
 @kernel()
@@ -126,9 +126,7 @@ def find_deciders(genes: np.ndarray, flow: Flow, deciders: np.ndarray) -> None:
     while start < len(genes):
         end = rule_end(genes, start)
         for word in range(reach.shape[1]):
-            bits = (
-                reach[start, word] & ~reach[end, word] if end < len(genes) else reach[start, word]
-            )
+            bits = reach[start, word] & ~(reach[end, word] if end < len(genes) else np.uint64(0))
             while bits:
                 bit, bits = pop_lowest(bits)
                 deciders[64 * word + bit] = start

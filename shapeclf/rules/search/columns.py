@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from shapeclf.rules.problem import Problem
-from shapeclf.rules.tree import MAX_THRESHOLD, Closest, Compare, CompareFeatures, Condition
+from shapeclf.rules.tree import Closest, Compare, CompareFeatures, Condition
 
 MAX_FEATURES = 400
 MAX_CLOSEST = 32
 _SCREENING_ROWS = 2000
+_LARGEST = 1e38  # Infinities are clipped to this, which leaves room for a threshold beyond.
 
 
 class Column(NamedTuple):
@@ -27,7 +28,7 @@ class Column(NamedTuple):
 def choose_columns(problem: Problem) -> list[Column]:
     """The features that vary, then the most telling feature pairs and `Closest` conditions."""
     values = np.ascontiguousarray(problem.values.T, dtype=np.float32)
-    values = values.clip(-MAX_THRESHOLD, MAX_THRESHOLD)
+    values = values.clip(-_LARGEST, _LARGEST)
     rows = np.random.default_rng(0).permutation(len(problem.labels))[:_SCREENING_ROWS]
     sample = np.ascontiguousarray(values[:, rows])
     members = np.equal.outer(problem.labels[rows], np.unique(problem.labels)).astype(np.float32)
@@ -38,7 +39,7 @@ def choose_columns(problem: Problem) -> list[Column]:
         varied = varied[_most_telling(_correlations(order, members), MAX_FEATURES)]
     features = [
         Column(Compare(problem.names[i], ">", 0.0), values[i], int(problem.ranks[i]))
-        for i in varied
+        for i in varied.tolist()
     ]
     pairs = _pairs(varied, np.asarray(problem.comparable), sample, members)
     differences = [_difference(problem, values, left, right) for left, right in pairs]
@@ -80,8 +81,7 @@ def _pairs(
 
 
 def _difference(problem: Problem, values: np.ndarray, left: int, right: int) -> Column:
-    with np.errstate(over="ignore"):
-        difference = (values[left] - values[right]).clip(-MAX_THRESHOLD, MAX_THRESHOLD)
+    difference = values[left] - values[right]
     return Column(
         CompareFeatures(problem.names[left], ">", problem.names[right]),
         difference,

@@ -38,9 +38,7 @@ def _relabel(table: Table, genes: np.ndarray, flow: Flow) -> None:
     while start < len(genes) and genes[start, LABEL] < classes:
         end = rule_end(genes, start)
         for word in range(reach.shape[1]):
-            bits = (
-                reach[start, word] & ~reach[end, word] if end < len(genes) else reach[start, word]
-            )
+            bits = reach[start, word] & ~(reach[end, word] if end < len(genes) else np.uint64(0))
             while bits:
                 bit, bits = pop_lowest(bits)
                 votes[labels[64 * word + bit]] += weights[word]
@@ -62,11 +60,7 @@ def _margin_cost(table: Table, genes: np.ndarray, flow: Flow) -> float:
     cost = 0.0
     for gene in range(len(genes) - 1):
         count = gather(table, flow, gene, 1.0, slots, gains)[1]
-        column, cut, above = (
-            np.int64(genes[gene, COLUMN]),
-            np.int64(genes[gene, CUT]),
-            np.int64(genes[gene, ABOVE]),
-        )
+        column, cut, above = genes[gene, COLUMN], genes[gene, CUT], genes[gene, ABOVE]
         cost += condition_cost(table, column, cut, above, slots[:count], gains[:count])[1]
     return cost
 
@@ -92,7 +86,7 @@ def develop(
     load(table, genes, flow)
     blanks = [gene for gene in range(len(genes) - 1) if genes[gene, COLUMN] == BLANK]
     for turn, gene in enumerate(blanks):
-        if refit(table, genes, flow, gene, lean ** (len(blanks) - 1 - turn), skip):
+        if refit(table, genes, flow, gene, lean ** min(len(blanks) - 1 - turn, 3), skip):
             route(table, genes, flow)
     for gene in blanks[:-1]:
         if refit(table, genes, flow, gene, 1.0, 0.0):

@@ -13,22 +13,32 @@ from shapeclf.rules.search.pruning import NEGLIGIBLE, prune
 from shapeclf.rules.search.table import pack
 from shapeclf.rules.search.thresholds import find_gap, place
 from shapeclf.rules.search.workshop import Genome, Workshop
-from shapeclf.rules.simplify import join, tidy
+from shapeclf.rules.simplify import join, merge_rules
 from shapeclf.rules.tree import And, Closest, Compare, Expression, Not, Or, Rule, RuleList
 
 
 def finish(shop: Workshop) -> dict[int, RuleList]:
     """The best list of each size that makes fewer mistakes than all the smaller ones."""
     settler = _Settler(shop)
-    complete = {name for name, values in settler.features.items() if name in settler.complete}
     lists: dict[int, RuleList] = {}
     least = math.inf
     for _, genome in sorted(shop.best.items()):
         if genome.error < least - NEGLIGIBLE:
-            genes, tests, least = settler.settle(genome)
-            lists[len(genes) - 1] = tidy(_assemble(shop, genes, tests), complete)
-            lists = {size: rules for size, rules in lists.items() if size < len(genes)}
+            genes, tests, least = settler.settle(_end_on_evidence(shop, genome))
+            lists = {size: rules for size, rules in lists.items() if size < len(tests)}
+            lists[len(tests)] = _assemble(shop, genes, tests)
     return lists
+
+
+def _end_on_evidence(shop: Workshop, genome: Genome) -> np.ndarray:
+    """A copy of the genes, with "disc if holes <= 0, ring otherwise" turned the other way."""
+    genes = genome.genes.copy()
+    if genome.size and shop.problem.closest is None:
+        last = genes[-2]
+        missing = np.isnan(shop.columns[last[COLUMN]].values).any()
+        if last[JOIN] == RULE and not last[ABOVE] and not missing:
+            last[ABOVE], last[LABEL], genes[-1, LABEL] = 1, genes[-1, LABEL], last[LABEL]
+    return genes
 
 
 class _Settler:
@@ -37,52 +47,31 @@ class _Settler:
     def __init__(self, shop: Workshop) -> None:
         self.shop = shop
         self.whole = [is_whole(column.values) for column in shop.columns]
-        self.features, self.complete = {}, set()
-        for column, slots in zip(shop.columns, shop.table.values, strict=True):
-            if isinstance(column.above, Compare):
-                self.features[column.above.feature] = slots
-                if not np.isnan(column.values).any():
-                    self.complete.add(column.above.feature)
         self.truths: dict[Compare, np.ndarray] = {}
 
-    def settle(self, genome: Genome) -> tuple[np.ndarray, list[Expression], float]:
+    def settle(self, genes: np.ndarray) -> tuple[np.ndarray, list[Expression], float]:
         """The genes that remain, the condition of each, and their error."""
-        table, flow, genes = self.shop.table, self.shop.flow, genome.genes.copy()
+        table, flow = self.shop.table, self.shop.flow
         load(table, genes, flow)
         tests = [_test(self.shop.columns[gene[COLUMN]], gene[ABOVE]) for gene in genes[:-1]]
-        cuts = table.cuts[genes[:-1, COLUMN], genes[:-1, CUT]].tolist()
-        genes[:, CUT] = np.arange(len(genes))  # From here on, an index into tests and cuts.
+        genes[:, CUT] = np.arange(len(genes))  # From here on an index into tests, kept by pruning.
         for _ in range(2):  # Moving one threshold changes which rows hang on the others.
             for gene, (_, _, column, index, above) in enumerate(genes[:-1].tolist()):
                 test = tests[index]
                 if isinstance(test, Compare):
-                    low, high = find_gap(table, flow, gene, column, cuts[index])
-                    if math.isinf(high - low):  # It only tells missing values from the rest.
-                        low, high = (
-                            cuts[index],
-                            float(np.nextafter(np.float32(cuts[index]), np.inf)),
-                        )
-                    op, value = place(
-                        low, high, above=above, whole=self.whole[column] and low % 1 == 0
-                    )
+                    low, high = find_gap(table, flow, gene, column, above)
+                    op, value = place(low, high, above=above, whole=self.whole[column])
                     tests[index] = moved = Compare(test.feature, op, value)
                     if moved != test:
-                        cuts[index] = _last_below(moved)
-                        flow.truth[gene] = self._truth(moved)
+                        flow.truth[gene] = self._truth(moved, column)
                         route(table, genes, flow)
             genes, error = prune(table, genes, flow, len(genes))
         return genes, [tests[index] for index in genes[:-1, CUT]], error
 
-    def _truth(self, test: Compare) -> np.ndarray:
+    def _truth(self, test: Compare, column: int) -> np.ndarray:
         if test not in self.truths:
-            self.truths[test] = pack(holds(test, self.features))
+            self.truths[test] = pack(holds(test, {test.feature: self.shop.table.values[column]}))
         return self.truths[test]
-
-
-def _last_below(test: Compare) -> float:
-    """The greatest float32 on the lower side of a comparison."""
-    value = np.float32(test.value)
-    return float(value if test.op in (">", "<=") else np.nextafter(value, -np.inf))
 
 
 def _test(column: Column, above: int) -> Expression:
@@ -106,4 +95,4 @@ def _assemble(shop: Workshop, genes: np.ndarray, tests: list[Expression]) -> Rul
         lines[-1][1][-1].append(test)
     rules = [Rule(label, join(And, [join(Or, c) for c in clauses])) for label, clauses in lines]
     last = genes[-1, LABEL]
-    return RuleList(tuple(rules), classes[last] if last < len(classes) else None)
+    return RuleList(merge_rules(rules), classes[last] if last < len(classes) else None)

@@ -10,9 +10,9 @@ from shapeclf.rules.search.columns import Column
 from shapeclf.rules.tree import Closest
 
 _MAX_WEIGHTS = 100
-_RANK_COST = 5e-5  # Of the total weight, for a condition on a feature of the worst rank.
+_RANK_COST = 2e-5  # Of the total weight, for a condition on a feature of the worst rank.
 _SPREAD_FLOOR = 0.05  # Of a column's overall deviation: no class is trusted to be tighter.
-_SPREAD_PRIOR = 4  # Rows' worth of the typical class's variance mixed into each class's own.
+_SPREAD_PRIOR = 4  # Rows' worth of the typical class's spread mixed into each class's own.
 
 
 class Table(NamedTuple):
@@ -60,7 +60,7 @@ def build_table(problem: Problem, columns: list[Column]) -> tuple[Table, np.ndar
     closest = np.zeros_like(real) if problem.closest is None else problem.closest[rows] == labels
     members = pack(np.vstack([np.equal.outer(np.arange(classes), labels), closest, real]) & real)
     ranks = np.unique([column.rank for column in columns], return_inverse=True)[1]
-    prices = ranks / max(ranks.max(initial=0), 1) * min(_RANK_COST * real.sum(), 0.2)
+    prices = ranks / max(ranks.max(initial=0), 1) * min(_RANK_COST * real.sum(), 0.1)
     return Table(values, bins, cuts, above, sharpness, prices, labels, members, weights), rows
 
 
@@ -79,19 +79,22 @@ def _slots(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
 def _class_statistics(
     values: np.ndarray, labels: np.ndarray, classes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The least value, the greatest value and 1 / spread, each as (columns, classes)."""
-    low, high, count, mean, variance = np.zeros((5, len(values), classes))
+    """The least value, the greatest value and 1 / spread, for each column and class.
+
+    Spread is the mean absolute deviation: a few outliers would swamp a standard deviation.
+    """
     present = np.unique(labels)
+    low, high, count, mean, deviation = np.zeros((5, len(values), classes))
     for label in present:
         own = values[:, labels == label].astype(np.float64)
         low[:, label], high[:, label] = np.fmin.reduce(own, axis=1), np.fmax.reduce(own, axis=1)
         count[:, label] = (~np.isnan(own)).sum(axis=1).clip(1)
         mean[:, label] = np.nansum(own, axis=1) / count[:, label]
-        variance[:, label] = np.nansum((own - mean[:, [label]]) ** 2, axis=1) / count[:, label]
-    typical = np.median(variance[:, present], axis=1, keepdims=True)
-    overall = np.sqrt(mean[:, present].var(axis=1, keepdims=True) + typical)
-    mixed = (count * variance + _SPREAD_PRIOR * typical) / (count + _SPREAD_PRIOR)
-    spread = np.hypot(np.sqrt(mixed), _SPREAD_FLOOR * overall).clip(1e-37)
+        deviation[:, label] = np.nansum(abs(own - mean[:, [label]]), axis=1) / count[:, label]
+    typical = np.median(deviation[:, present], axis=1, keepdims=True)
+    overall = mean[:, present].std(axis=1, keepdims=True) + typical
+    mixed = (count * deviation + _SPREAD_PRIOR * typical) / (count + _SPREAD_PRIOR)
+    spread = np.hypot(mixed, _SPREAD_FLOOR * overall).clip(1e-37)
     return low[:, present], high[:, present], (1 / spread).astype(np.float32)
 
 

@@ -8,22 +8,27 @@ import numpy as np
 from shapeclf.jit import kernel
 from shapeclf.rules.search.bitsets import Flow, pop_lowest
 from shapeclf.rules.search.table import Table
-from shapeclf.rules.tree import Op
+from shapeclf.rules.tree import MAX_THRESHOLD, Op
 
 _SLACK = 0.15  # How far rounding may move a threshold from the middle, as a share of the gap.
 
 
 @kernel()
-def find_gap(table: Table, flow: Flow, gene: int, column: int, cut: float) -> tuple[float, float]:
-    """The nearest values at or below `cut`, and above it, of rows that hang on a condition."""
+def find_gap(table: Table, flow: Flow, gene: int, column: int, above: int) -> tuple[float, float]:
+    """The nearest values below and above a threshold, of the rows that hang on its condition.
+
+    A side with no such row, as where the condition only picks out missing values, is infinite.
+    """
     low, high = -np.inf, np.inf
     for word in range(len(table.weights)):
         bits = flow.wants_true[gene, word] | flow.wants_false[gene, word]
+        upper = flow.truth[gene, word] if above else ~flow.truth[gene, word]
         while bits:
             bit, bits = pop_lowest(bits)
             value = table.values[column, 64 * word + bit]
-            low = value if low < value <= cut else low
-            high = value if cut < value < high else high
+            is_upper = (upper >> np.uint64(bit)) & np.uint64(1)
+            low = value if not is_upper and value > low else low
+            high = value if is_upper and value < high else high
     return low, high
 
 
@@ -55,8 +60,13 @@ def place(low: float, high: float, *, above: bool, whole: bool) -> tuple[Op, flo
     >>> place(0.0, 1.0, above=True, whole=False)
     ('>', 0.5)
     """
-    if whole and high - low <= 5:
-        last = float((low + high - 1) // 2)
+    if math.isinf(low):
+        high = 0.0 if math.isinf(high) else high
+        low = max(high - 2 * abs(high) - 1, -MAX_THRESHOLD)
+    elif math.isinf(high):
+        high = min(low + 2 * abs(low) + 1, MAX_THRESHOLD)
+    if whole and high - low <= 5 and abs(low) < 2**23:
+        last = (low + high - 1) // 2
         return (">=", last + 1) if above else ("<=", last)
     value = round_in_gap(low, high)
     return (">" if above else "<" if float(np.float32(value)) > low else "<="), value

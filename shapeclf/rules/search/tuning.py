@@ -14,14 +14,11 @@ from shapeclf.rules.search.bitsets import (
 )
 from shapeclf.rules.search.table import Table
 
-NEAR_COST = 0.3
-"""The share of an error that a right answer costs when its row sits on a threshold."""
-NEAR_CREDIT = 0.15
-"""The share of an error forgiven when a wrong answer's row sits on the threshold."""
-WIDTH = 1
-SCAN_ROWS = 200
-"""All columns are scanned on about this many right rows, and as many wrong ones."""
-_SHORTLIST = 3
+_NEAR_COST = 0.4  # The share of an error that a right row costs when it sits on a threshold.
+_NEAR_CREDIT = 0.2  # The share forgiven when a wrong row does.
+_REACH = 0.7  # The distance, in class spreads, at which both have fallen to an eighth.
+_SCAN_ROWS = 200  # All columns are scanned on this many right rows, and as many wrong ones.
+_SHORTLIST = 3  # This many are then tried on all rows.
 
 
 @kernel()
@@ -65,10 +62,10 @@ def condition_cost(
         value, gain = values[column, slots[i]], gains[i]
         true = value > threshold if above else value <= threshold
         right = true == (gain > 0)
-        distance = abs(value - threshold) * sharpness[column, labels[slots[i]]] * WIDTH
+        distance = abs(value - threshold) * sharpness[column, labels[slots[i]]] / _REACH
         nearness = 1 / (1 + distance) ** 3 if distance >= 0 else 0.0  # NaN is never near.
         error += 0.0 if right else abs(gain)
-        margin += abs(gain) * nearness * (NEAR_COST if right else -NEAR_CREDIT)
+        margin += abs(gain) * nearness * (_NEAR_COST if right else -_NEAR_CREDIT)
     return error, margin
 
 
@@ -78,7 +75,7 @@ def _scan(table: Table, slots: np.ndarray, gains: np.ndarray, wrong: int) -> np.
     bins, columns = table.bins, table.bins.shape[1]
     histogram = np.zeros((table.cuts.shape[1] + 2, columns), dtype=np.float32)
     for start, stop in ((0, wrong), (wrong, len(slots))):
-        step = 1 + (stop - start) // (SCAN_ROWS + 1)
+        step = 1 + (stop - start) // (_SCAN_ROWS + 1)
         for i in range(start + int(np.random.random() * step), stop, step):
             slot, gain = slots[i], np.float32(gains[i] * step)
             for column in range(columns):
@@ -122,38 +119,38 @@ def _best_cut(table: Table, column: int, slots: np.ndarray, gains: np.ndarray) -
 
 
 @kernel()
+def _shortlist(scores: np.ndarray, skip: float) -> list[int]:
+    """The few best columns, and many that tie for the top: only margins tell those apart."""
+    chosen, top = [0][:0], 0.0  # Numba needs to see the type of an empty list.
+    while True:
+        column = 0
+        for other in range(len(scores)):
+            column = other if scores[other] > scores[column] else column
+        score, scores[column] = scores[column], 0
+        if score <= 0 or len(chosen) >= (_SHORTLIST if score < top * 0.9999 else 10 * _SHORTLIST):
+            return chosen
+        if np.random.random() >= skip:
+            chosen.append(column)
+            top = max(top, score)
+
+
+@kernel()
 def refit(table: Table, genes: np.ndarray, flow: Flow, gene: int, lean: float, skip: float) -> bool:
     """Replace a condition of a routed genome if a cheaper one is found, and say whether it was.
 
     A `lean` above 1 favours being true, leaving false alarms for a further condition to stop.
     Each column is passed over with probability `skip`, so that offspring differ.
     """
-    slots = np.empty(len(table.labels), dtype=np.uint32)
-    gains = np.empty(len(table.labels), dtype=np.float32)
-    wrong, count = gather(table, flow, gene, lean, slots, gains)
-    slots, gains = slots[:count], gains[:count]
-    cheapest = np.inf
-    if genes[gene, COLUMN] != BLANK:
-        column, cut, above = (
-            np.int64(genes[gene, COLUMN]),
-            np.int64(genes[gene, CUT]),
-            np.int64(genes[gene, ABOVE]),
-        )
+    all_slots = np.empty(len(table.labels), dtype=np.uint32)
+    all_gains = np.empty(len(table.labels), dtype=np.float32)
+    wrong, count = gather(table, flow, gene, lean, all_slots, all_gains)
+    slots, gains = all_slots[:count], all_gains[:count]
+    column, cut, above = genes[gene, COLUMN], genes[gene, CUT], genes[gene, ABOVE]
+    cheapest, changed = np.inf, False
+    if column != BLANK:
         error, margin = condition_cost(table, column, cut, above, slots, gains)
         cheapest = error + margin - 1e-9
-    scores = _scan(table, slots, gains, wrong)
-    changed, tried, top = False, 0, 0.0
-    while True:
-        column = 0
-        for other in range(len(scores)):
-            column = other if scores[other] > scores[column] else column
-        score, scores[column] = scores[column], 0
-        # Columns that tie for the top are all tried, as only their margins tell them apart.
-        if score <= 0 or tried >= (_SHORTLIST if score < top * 0.9999 else 10 * _SHORTLIST):
-            break
-        if np.random.random() < skip:
-            continue
-        tried, top = tried + 1, max(top, score)
+    for column in _shortlist(_scan(table, slots, gains, wrong), skip):
         cut, above = _best_cut(table, column, slots, gains)
         error, margin = condition_cost(table, column, cut, above, slots, gains)
         if error + margin < cheapest:

@@ -13,6 +13,11 @@ _RETUNE = 2
 Mutation = Callable[[Workshop, Genome], np.ndarray]
 
 
+def blank_rule(label: int, length: int) -> list[list[int]]:
+    """The genes of "LABEL if BLANK and BLANK and ..."."""
+    return [[AND if gene else RULE, label, BLANK, 0, 1] for gene in range(length)]
+
+
 def _insert(genes: np.ndarray, at: int, new: np.ndarray | list[list[int]]) -> np.ndarray:
     return np.concatenate((genes[:at], new, genes[at:]), dtype=np.int32)
 
@@ -38,10 +43,9 @@ def add_rule(shop: Workshop, genome: Genome) -> np.ndarray:
     if shop.random.random() < 0.4:
         at = genome.starts[shop.random.randrange(bisect_right(genome.starts, at))]
     length = shop.random.choice((1, 1, 1, 1, 2, 2, 2, 3, 3, LONGEST_NEW_RULE))
-    new = [[AND, label, BLANK, 0, 1] for _ in range(min(length, shop.limit))]
+    new = blank_rule(label, max(1, min(length, shop.limit)))
     if shop.problem.closest is not None and shop.random.random() < 0.6:
         new[0][COLUMN] = shop.closest_columns.get(shop.problem.closest[shop.rows[slot]], BLANK)
-    new[0][JOIN] = RULE
     return _insert(genome.genes, at, new)
 
 
@@ -102,8 +106,7 @@ def swap_last(shop: Workshop, genome: Genome) -> np.ndarray:
     if shop.problem.closest is not None:
         return redraw(shop, genome)
     start, end = _pick_rule(shop, genome)
-    label = genome.genes[-1, LABEL]
-    new = [[AND if gene > start else RULE, label, BLANK, 0, 1] for gene in range(start, end)]
+    new = blank_rule(genome.genes[-1, LABEL], end - start)
     rest = np.concatenate((genome.genes[:start], genome.genes[end:]))
     rest[-1, LABEL] = genome.genes[start, LABEL]
     at = shop.random.choice(genome.starts)

@@ -63,7 +63,7 @@ class Workshop:
         self.problem = problem
         self.columns = choose_columns(problem)
         self.table, self.rows = build_table(problem, self.columns)
-        self.flow = make_flow(self.table, 2 * max_conditions + LONGEST_NEW_RULE + 2)
+        self.flow = make_flow(self.table, 4 * max_conditions + 2 * LONGEST_NEW_RULE)
         self.random = random.Random(int(seed))
         self.limit = max_conditions if self.columns else 0
         self.best: dict[int, Genome] = {}
