@@ -45,6 +45,7 @@ def inputs():
     for label in FILLED + OUTLINES:
         yield label, drawn([label])
     yield "four shapes, blurred, σ = 1", drawn(FILLED[:4], COUNT // 4, blur=1)
+    yield "outlines, blurred, σ = 1", drawn(OUTLINES, COUNT // 5, blur=1)
     yield "four shapes, black on white", drawn(FILLED[:4], COUNT // 4, invert=True)
     for label in FILLED[:5]:
         yield f"{label}, noise σ = 8", drawn([label], noise=8)

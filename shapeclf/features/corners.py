@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from shapeclf.features.bank import Bank, corner_bank
@@ -42,8 +43,8 @@ class Probe(NamedTuple):
         return f"{size}{self.opening}° {'notch' if self.concave else 'corner'}"
 
 
-FINE = Scale("", 52, 6, 10)
-BROAD = Scale("broad_", 32, 5, 10)
+FINE = Scale("", 56, 8, 10)
+BROAD = Scale("broad_", 35, 5, 10)  # The fine canvas, reduced to five eighths.
 # Each floor lies between the scores of that corner at its worst rotation and of a plain edge.
 PROBES = {
     probe.name: probe
@@ -51,9 +52,9 @@ PROBES = {
         Probe(FINE, 60, concave=False, floor=190),
         Probe(FINE, 90, concave=False, floor=190),
         Probe(FINE, 120, concave=False, floor=212),
-        Probe(FINE, 90, concave=True, floor=178),
+        Probe(FINE, 90, concave=True, floor=188),
         Probe(FINE, 120, concave=True, floor=202),
-        Probe(BROAD, 60, concave=False, floor=185),
+        Probe(BROAD, 60, concave=False, floor=190),
         Probe(BROAD, 90, concave=False, floor=195),
         Probe(BROAD, 120, concave=False, floor=218),
         Probe(BROAD, 90, concave=True, floor=165),
@@ -79,24 +80,29 @@ class Corners(FeatureKind, tag="corners", frozen=True):
                     f"{name}.anywhere",
                     f"best match to a {probe.words}, at any place and angle (0–255)",
                 ),
-                Feature(f"{name}.count", f"number of places that match a {probe.words}"),
+                Feature(
+                    f"{name}.count", f"number of places like a {probe.words}, give or take 30°"
+                ),
             )
         ]
 
     def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
         columns = {}
-        for name in {name.partition(".")[0] for name in names}:
-            found = [_survey(PROBES[name], shape) for shape in shapes]
+        probes = {PROBES[name.partition(".")[0]] for name in names}
+        scales = {probe.scale for probe in probes}
+        canvases = {scale: [_canvas(shape, scale) for shape in shapes] for scale in scales}
+        for probe in probes:
+            found = [_survey(probe, canvas) for canvas in canvases[probe.scale]]
             costs = np.array([best.table[0, 0] for best, _ in found])
-            columns[f"{name}.anywhere"] = score(costs, ALPHA)
-            columns[f"{name}.count"] = np.array([len(peaks) for _, peaks in found])
+            columns[f"{probe.name}.anywhere"] = score(costs, ALPHA)
+            columns[f"{probe.name}.count"] = np.array([len(peaks) for _, peaks in found])
         values = np.array([columns[name] for name in names], np.float32)
         return values.reshape(len(names), len(shapes)).T
 
     def evidence(self, shape: Shape, name: str) -> list[Mark]:
         probe = PROBES[name.partition(".")[0]]
         bank = _engine(probe)[0]
-        best, peaks = _survey(probe, shape)
+        best, peaks = _survey(probe, _canvas(shape, probe.scale))
         lines = [
             shape.from_canvas(bank.sketch(*match[1:]), probe.scale.canvas, probe.scale.margin)
             for match in (peaks if name.endswith(".count") else best).table
@@ -111,7 +117,12 @@ def _engine(probe: Probe) -> tuple[Bank, Matcher, float]:
     return bank, make_matcher(bank.templates), float(np.log(255 / probe.floor) / ALPHA)
 
 
-def _survey(probe: Probe, shape: Shape) -> tuple[Matches, Matches]:
+def _canvas(shape: Shape, scale: Scale) -> np.ndarray:
+    """Reducing the fine canvas is much quicker than drawing another from the shape."""
+    fine = shape.canvas(FINE.canvas, FINE.margin)
+    return cv2.resize(fine, (scale.canvas, scale.canvas), interpolation=cv2.INTER_AREA)
+
+
+def _survey(probe: Probe, canvas: np.ndarray) -> tuple[Matches, Matches]:
     _, matcher, ceiling = _engine(probe)
-    canvas = shape.canvas(probe.scale.canvas, probe.scale.margin)
     return matcher.survey(canvas, ceiling, probe.scale.side // 2)

@@ -91,7 +91,8 @@ class Grid(FeatureKind, tag="grid", frozen=True):
         for name, image in images:
             _check_template(name, image)
         sources: dict[str, float | np.ndarray] = {}
-        for name, source in [*((_corner_name(angle), angle) for angle in self.angles), *images]:
+        corners: list[tuple[str, float | np.ndarray]] = [(_corner_name(a), a) for a in self.angles]
+        for name, source in [*corners, *images]:
             if name in sources:
                 raise ShapeclfError(f'Two banks are named "{name}"; drop or rename one.')
             sources[name] = source

@@ -35,7 +35,7 @@ def _draw_bank(axes: Axes, name: str, bank: Bank) -> None:
     count = len(bank.templates)
     shown = min(count, SHOWN)
     across = int(np.ceil(np.sqrt(shown)))
-    for place, index in enumerate(np.arange(shown) * count // shown):
+    for place, index in enumerate(i * count // shown for i in range(shown)):
         y, x = divmod(place, across)
         extent = (x + 0.125, x + 0.875, y + 0.75, y)
         axes.imshow(bank.templates[index], cmap="gray", vmin=0, vmax=255, extent=extent)

@@ -12,9 +12,11 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+intrinsic: Any = extending.intrinsic  # Callers leave out each function's first parameter.
 
 LANES = 16
 _INT = ir.IntType(32)
@@ -54,7 +56,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, targ
 
 def _read(context: Any, builder: Any, kind: Any, array: Any, index: Any, target: Any) -> Any:
     address = _address(context, builder, kind, array, index, target)
-    return builder.load(address, align=1, typ=target)
+    return builder.load(address, align=1)
 
 
 def _reduce(builder: Any, name: str, vector: Any) -> Any:
@@ -99,7 +101,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         items = ir.VectorType(ir.IntType(array.dtype.bitwidth), LANES)
-        vector = _read(context, builder, array, *args, items)
+        vector = _read(context, builder, array, args[0], args[1], items)
         return (builder.sext if array.dtype.signed else builder.zext)(vector, _VECTOR)
 
     return _lanes(array, types.intp), emit

@@ -3,13 +3,13 @@
 The image is searched in blocks, each within one cell. A window is dropped as soon as a lower bound
 shows that it neither beats the cell's best so far nor lies within the ceiling:
 
-1. `_pick_windows` looks at its sum and its sum of squares;
+1. `_pick_windows` looks at its sum, its sum of squares and the sums of its cores;
 2. `_bound_windows` compares its principal components with the anchors;
 3. `_match_windows` finds the exact SSD, to the arcs of the bank beside the anchors that are left.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -212,7 +212,7 @@ def _sum_windows(height: int, width: int, moments: Moments, scratch: Scratch) ->
             store(scratch.squares, y * BLOCK + x, squares)
 
 
-@inner
+@kernel(inline="always")  # Compiles sooner than as a function of its own.
 def _search_block(
     height: int,
     width: int,
@@ -224,7 +224,7 @@ def _search_block(
     hits: np.ndarray,
 ) -> None:
     """Visit the rows in a scattered order, which meets a good match early wherever it lies."""
-    count = np.int64(0)
+    count: Any = np.int64(0)  # A literal 0 would have each callee compiled twice.
     for turn in range(128):
         y = (turn * 49 + 32) % 128  # Steps of about the golden angle, which reach every row.
         if y < height:
