@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from shapeclf.errors import ShapeclfError
-from shapeclf.workers import Worker, is_worker, limit_threads, pack, run
+from shapeclf.workers import Worker, is_worker, limit_threads, load_numba_lightly, pack, run
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -74,6 +74,7 @@ def map_batches(
     if scheduler is not None:
         yield from _on_cluster(function, batches, scheduler)
         return
+    load_numba_lightly()
     with single_threaded():
         yield from map(function, batches) if jobs == 1 else _on_cores(function, batches, jobs)
 

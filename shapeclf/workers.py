@@ -1,8 +1,12 @@
 """Worker processes that are started when needed, kept for reuse, and sent each function once."""
 
+import atexit
+import gc
+import importlib
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -46,6 +50,20 @@ def limit_threads() -> Callable[[], None]:
     return restore
 
 
+def load_numba_lightly() -> None:
+    """Keep Numba from loading SciPy before its first kernel, which would swell every process.
+
+    It looks for SciPy's BLAS only to choose a loop for ``np.convolve``, which no kernel here calls.
+    """
+    blas = "scipy.linalg.cython_blas"
+    if "numba" in sys.modules and blas not in sys.modules:
+        sys.modules[blas] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("numba.np.arraymath")
+        finally:
+            del sys.modules[blas]
+
+
 def pack(function: Callable[[Any], Any]) -> tuple[str, bytes]:
     """Give a token for a function, and the function as bytes."""
     import cloudpickle
@@ -60,6 +78,7 @@ def install(token: str, payload: bytes | None) -> None:
             raise NotInstalledError
         _installed.function, _installed.token = pickle.loads(payload), token
         limit_threads()
+        load_numba_lightly()
 
 
 def run(token: str, payload: bytes | None, argument: Any) -> Any:
@@ -72,6 +91,7 @@ def _begin(parent: int) -> None:
     global _is_worker
     _is_worker = True
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    atexit.register(gc.freeze)  # The caller waits for this process to end.
 
     def die_with_parent() -> None:
         while os.getppid() == parent:

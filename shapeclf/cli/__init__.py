@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from shapeclf.cli._process import announcing_compilation, exiting_on_terminate
+from shapeclf.cli._process import announcing_compilation, exiting_on_terminate, trim_start_and_exit
 from shapeclf.errors import ShapeclfError
 from shapeclf.output import safe_text, say
 from shapeclf.progress import showing_progress
@@ -30,10 +30,7 @@ class Commands(click.Group):
         return importlib.import_module(f"{__name__}.{name.replace('-', '_')}").command
 
     def invoke(self, ctx: click.Context) -> Any:
-        if (
-            "numpy" not in sys.modules
-        ):  # Idle BLAS threads slow start-up, and processes do the work.
-            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        trim_start_and_exit()
         try:
             with exiting_on_terminate(), announcing_compilation(), showing_progress():
                 try:

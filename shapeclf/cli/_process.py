@@ -1,6 +1,9 @@
 """How the process behaves while any command runs."""
 
+import atexit
+import gc
 import importlib
+import os
 import signal
 import sys
 import threading
@@ -8,6 +11,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from shapeclf.output import say
+
+
+def trim_start_and_exit() -> None:
+    """Spare a fresh process BLAS threads that would idle, and a last search for garbage."""
+    if "numpy" not in sys.modules:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        atexit.register(gc.freeze)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Read one image: upright, and on one intensity scale whatever its format."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,10 @@ MAX_PIXELS = 210_000_000  # The largest phone cameras give 200 million.
 DECODERS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
 TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")
+# Under 1,024 pixels a side, and grey, RGB or RGBA of at most 8 bits.
+PLAIN_PNG = re.compile(rb"(?s)\x89PNG.{8}IHDR(\0\0[\0-\3].){2}[\1-\10][\0\2\6]")
+PNG_END = b"IEND\xaeB`\x82"
+PLAIN_BYTES = 1 << 16
 
 if Image.MAX_IMAGE_PIXELS is not None:  # Pillow refuses twice this number.
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
@@ -55,7 +60,7 @@ def read_image(source: Source, max_side: int | None = None) -> Picture:
     3.0
     """
     if isinstance(source, str | os.PathLike):
-        with _opened(source) as image:
+        with _opened(source, quick=True) as image:
             values, scale = (
                 _decode(image, max_side) if isinstance(image, Image.Image) else (image, 1)
             )
@@ -109,17 +114,34 @@ class _RefusedError(Exception):
 
 
 @contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image | np.ndarray]:
+def _opened(
+    path: str | os.PathLike[str], quick: bool = False
+) -> Iterator[Image.Image | np.ndarray]:
     """Open a file of one image within the limit, and name it in any fault while it is decoded."""
     try:
         # Pillow scrambles some rotated TIFFs when it is given their path.
         with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
-            yield _identify(file)
+            pixels = _plain_png(file) if quick else None
+            yield _identify(file) if pixels is None else pixels
     except Exception as error:  # Decoders raise nearly anything on damaged files.
         raise ShapeclfError(f"{os.fspath(path)} {_fault(error, path)}") from error
 
 
+def _plain_png(file: BinaryIO) -> np.ndarray | None:
+    """Decode a small, plain PNG with OpenCV; on these, Pillow's overhead outweighs the decoding."""
+    data = file.read(PLAIN_BYTES)
+    if not (PLAIN_PNG.match(data) and data.endswith(PNG_END)):
+        return None
+    if any(chunk in data for chunk in (b"eXIf", b"acTL", b"tRNS", b"iCCP")):
+        return None
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None or pixels.ndim == 2:
+        return pixels
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
+
+
 def _identify(file: BinaryIO) -> Image.Image | np.ndarray:
+    file.seek(0)
     start = file.read(12)
     if not start:
         raise _RefusedError("is an empty file. Copy or export it again.")

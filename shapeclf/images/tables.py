@@ -27,7 +27,7 @@ IDENTIFIER = re.compile(
     r"|id[\W_].*|(row|sample|image|file|object|serial)[\W_]?(id|no\.?|number|index|name))"
     r"|.*[a-z]I[dD]"
 )
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
 TITLE_LINES = 50  # The header is looked for this far down.
 SAMPLE_ROWS = 500  # Decide which columns hold numbers.

@@ -92,7 +92,8 @@ def test_wrong_usage(cli, option):
     assert "Error" in cli("describe", SAMPLES, *option, status=2).stderr
 
 
-def test_closed_pipe_is_quiet_and_heavy_libraries_stay_unloaded(spawn):
+def test_closed_pipe_is_quiet_and_heavy_libraries_stay_unloaded(cli, spawn):
+    cli("describe", SAMPLES)  # Compiles the kernels, which would be announced.
     heavy = "'sklearn', 'skimage', 'matplotlib', 'deap', 'torch', 'rich'"
     reader, writer = os.pipe()
     os.close(reader)

@@ -46,6 +46,12 @@ def test_files_match_memory_and_depend_on_the_seed(shape_folder):
     assert not np.array_equal(saved, next(generate_shapes(["square"], seed=2))[0])
 
 
+def test_jobs_change_nothing(cli, tmp_path):
+    for jobs in (1, 2):
+        cli("generate", tmp_path / str(jobs), "--count", 400, "--size", 8, "--jobs", jobs)
+    assert contents(tmp_path / "1") == contents(tmp_path / "2")
+
+
 def test_noise_polarity_and_shift():
     style = Style(scale=(0.5, 0.8), shift=500)
     for image, _, _ in generate_shapes(["circle"], 20, style=style):

@@ -113,6 +113,16 @@ def test_every_array_gives_the_same_pixels(array):
     assert pixels.flags.c_contiguous
 
 
+@pytest.mark.parametrize("mode", ["1", "L", "RGB", "RGBA", "P"])
+@pytest.mark.parametrize("width", [30, 1100])
+def test_pngs_of_any_size_keep_their_colours(tmp_path, mode, width):
+    colours = np.random.default_rng(0).integers(0, 256, (9, width, 3), np.uint8)
+    image = Image.fromarray(colours).convert(mode)
+    image.save(tmp_path / "a.png")
+    expected = image.convert("L" if mode in ("1", "L") else "RGB")
+    assert_array_equal(read_image(tmp_path / "a.png").pixels, expected)
+
+
 def test_cut_out_of_many_colours_stands_out_whole():
     texture = np.random.default_rng(0).integers(0, 256, (*HOOK.shape, 3), np.uint8)
     pixels = read_image(np.dstack([texture, HOOK])).pixels
