@@ -131,14 +131,17 @@ def print_speed():
         rival = SymbolicClassifier(population_size=1000, generations=4, random_state=0)
         rival_seconds, _ = cpu_seconds(lambda r=rival, x=values, y=labels: r.fit(x, y))
         theirs = rival.population_size * len(rival.run_details_["generation"]) / rival_seconds
-        ours = shop.flow.evaluations[0] / seconds
-        rates = [f"{rate:,.0f}" for rate in (shop.developed / seconds, ours, theirs)]
-        rows.append([f"{count:,} × {features}", f"{whole:.2f} s", *rates, f"{ours / theirs:.0f}×"])
-    header = ["Table", "One search", "Tuned offspring/s", "Evaluations/s", "gplearn's", "Ratio"]
+        scratch, incremental = shop.flow.evaluations
+        counts = (scratch + incremental, scratch, shop.developed)
+        rates = [f"{n / seconds:,.0f} ({n / seconds / theirs:.0f}×)" for n in counts]
+        rows.append([f"{count:,} × {features}", f"{whole:.2f} s", f"{theirs:,.0f}", *rates])
+    header = ["Table", "One search", "gplearn", "Evaluations", "From scratch", "Tuned offspring"]
+    print("A second of CPU time, over a whole search:\n")
     print_table(header, rows)
     print(
-        "An evaluation runs one whole list or program over every row and totals its error. Times\n"
-        "are CPU time for a whole search. The single cuts tried while tuning are not counted."
+        "An evaluation finds one list's or program's exact error on the whole table: from\n"
+        "scratch or, for a list that differs in one condition, from the rows that hang on it.\n"
+        "The cuts scanned to propose that condition are not counted."
     )
 
 

@@ -56,7 +56,7 @@ def search(problem: Problem, *, max_conditions: int, seed: int, effort: float = 
             children = [_Individual(shop.develop(child.draft)) for child in brood]
             population = toolbox.select(population + children)
             if shop.solved:  # Only margins and a smaller size are left to find.
-                budget = min(budget, shop.developed + effort * 20 * shop.limit**2)
+                budget = min(budget, shop.developed + effort * 20 * shop.limit * min(shop.limit, 3))
     shrink(shop)
     return shop
 

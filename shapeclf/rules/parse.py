@@ -27,6 +27,8 @@ from shapeclf.rules.tree import (
 
 MAX_TEXT = 1_000_000
 """Characters of rule text, comments included."""
+MAX_GROUPS = 30_000
+"""Brackets and "not"s in one list."""
 
 _NUMBER = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?", re.ASCII)
 _RULE_NUMBER = re.compile(r"\d++\.", re.ASCII)
@@ -94,7 +96,7 @@ class _Parser:
             for kind, names in (("feature", features), ("class", classes))
         }
         self.has_templates = closest
-        self.conditions = 0
+        self.conditions = self.terms = 0
         self.tokens = tokenize(source)
         self.token, self.following = next(self.tokens), next(self.tokens)
 
@@ -144,6 +146,9 @@ class _Parser:
     def term(self, nesting: int) -> Expression:
         if nesting > 2 * MAX_DEPTH:  # A level is spelt with at most a "not" and a bracket.
             self.fail(_TOO_DEEP)
+        if self.terms - self.conditions > MAX_GROUPS:
+            self.fail(f'there are more than {MAX_GROUPS:,} brackets and "not"s. Use fewer.')
+        self.terms += 1
         if self.accept("not"):
             return Not(self.term(nesting + 1))
         if self.accept("("):

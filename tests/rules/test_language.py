@@ -160,6 +160,7 @@ def test_a_mistake_gets_its_place_and_a_suggestion(line, column, advice):
         ("a if " + "not " * 200_000, "levels deep"),
         ("a if x > 1\n" * (tree.MAX_CONDITIONS + 1), "more than 10,000 conditions"),
         ("a if x > " + "1" * 900_000 + "x", "Write numbers like"),
+        (("a if " + "(" * 50 + "x > 1" + ")" * 50 + "\n") * 700, "more than 30,000 brackets"),
         ("#" * (MAX_TEXT + 1), "longer than"),
     ],
     ids=lambda value: value[:12],

@@ -23,20 +23,20 @@ _ONE = np.uint64(1)
 
 
 class Flow(NamedTuple):
-    """Bitsets for each gene, (genes, words), and the count of lists evaluated in them."""
+    """Bitsets for each gene, (genes, words), and counts of the work done in them."""
 
     truth: np.ndarray  # The condition holds.
     reach: np.ndarray  # Reading the list in order, the condition gets asked.
     right: np.ndarray  # Reading on from this gene would give the right class.
     wants_true: np.ndarray  # The condition gets asked, and only "true" leads to the right class.
     wants_false: np.ndarray
-    evaluations: np.ndarray
+    evaluations: np.ndarray  # Lists scored from scratch, and by changing one condition.
 
 
 def make_flow(table: Table, genes: int) -> Flow:
     """Working space for genomes of up to this many genes."""
     truth, reach, right, true, false = np.zeros((5, genes, len(table.weights)), dtype=np.uint64)
-    return Flow(truth, reach, right, true, false, np.zeros(1, dtype=np.int64))
+    return Flow(truth, reach, right, true, false, np.zeros(2, dtype=np.int64))
 
 
 @kernel()

@@ -8,7 +8,9 @@ from shapeclf.rules.problem import Problem
 from shapeclf.rules.tree import Closest, Compare, CompareFeatures, Condition
 
 MAX_FEATURES = 400
+MAX_PAIRS = 48
 MAX_CLOSEST = 32
+_SCREENED_PAIRS = 2500
 _SCREENING_ROWS = 2000
 _LARGEST = 1e38  # Infinities are clipped to this, which leaves room for a threshold beyond.
 
@@ -62,22 +64,30 @@ def _correlations(candidates: np.ndarray, members: np.ndarray) -> np.ndarray:
 
 def _most_telling(scores: np.ndarray, count: int) -> np.ndarray:
     """Up to `count` rows of `scores`: the best for each class, then the second best, and so on."""
-    turns = np.argsort(-scores, axis=0, kind="stable")[:count].ravel()
-    return np.sort(np.array(list(dict.fromkeys(turns.tolist()))[:count], dtype=np.intp))
+    left = scores.T[np.argsort(-scores.max(axis=0, initial=0), kind="stable")]
+    chosen = []
+    for turn in range(min(count, len(scores))):
+        chosen.append(left[turn % len(left)].argmax())
+        left[:, chosen[-1]] = -1
+    return np.sort(np.array(chosen, dtype=np.intp))
 
 
 def _pairs(
     features: np.ndarray, groups: np.ndarray, sample: np.ndarray, members: np.ndarray
 ) -> list[tuple[int, int]]:
-    pairs, scores = [], []
-    for left in features[groups[features] >= 0]:
-        rights = features[(features > left) & (groups[features] == groups[left])]
-        pairs += [(left, right) for right in rights]
-        scores.append(_correlations(sample[left] > sample[rights], members))
-    if not pairs:
-        return []
-    count = int(np.clip(3 * members.shape[1], 12, 100))
-    return [pairs[i] for i in _most_telling(np.concatenate(scores), count)]
+    """Pairs of comparable features whose order tells most about the classes."""
+    own = groups[features]
+    allowed = np.triu(np.equal.outer(own, own) & (own >= 0), k=1)
+    lefts, rights = (features[side] for side in allowed.nonzero())
+    if len(lefts) > _SCREENED_PAIRS:  # Keep features that run close together: their order varies.
+        ranks = sample[features, :200].argsort(axis=0, kind="stable").argsort(axis=0).astype(float)
+        products = ranks @ ranks.T
+        distances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
+        nearest = np.argsort(distances[allowed], kind="stable")[:_SCREENED_PAIRS]
+        lefts, rights = lefts[nearest], rights[nearest]
+    scores = _correlations(sample[lefts] > sample[rights], members)
+    chosen = _most_telling(scores, min(3 * members.shape[1] + 6, MAX_PAIRS))
+    return list(zip(lefts[chosen], rights[chosen], strict=True))
 
 
 def _difference(problem: Problem, values: np.ndarray, left: int, right: int) -> Column:

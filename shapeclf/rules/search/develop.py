@@ -12,6 +12,7 @@ from shapeclf.rules.search.bitsets import (
     Flow,
     look_up,
     pop_lowest,
+    popcount,
     route,
     rule_end,
 )
@@ -31,7 +32,7 @@ def load(table: Table, genes: np.ndarray, flow: Flow) -> float:
 @kernel()
 def _relabel(table: Table, genes: np.ndarray, flow: Flow) -> None:
     """Give each line of a routed genome the class that weighs most among the rows it decides."""
-    reach, labels, weights = flow.reach, table.labels, table.weights
+    reach, labels, members, weights = flow.reach, table.labels, table.members, table.weights
     classes = table.sharpness.shape[1]
     votes = np.zeros(classes)
     start = 0
@@ -39,6 +40,10 @@ def _relabel(table: Table, genes: np.ndarray, flow: Flow) -> None:
         end = rule_end(genes, start)
         for word in range(reach.shape[1]):
             bits = reach[start, word] & ~(reach[end, word] if end < len(genes) else np.uint64(0))
+            if popcount(bits) > 2 * classes:  # Quicker a class at a time than a row at a time.
+                for label in range(classes):
+                    votes[label] += weights[word] * popcount(bits & members[label, word])
+                continue
             while bits:
                 bit, bits = pop_lowest(bits)
                 votes[labels[64 * word + bit]] += weights[word]

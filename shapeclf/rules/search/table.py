@@ -48,7 +48,8 @@ def build_table(problem: Problem, columns: list[Column]) -> tuple[Table, np.ndar
         slots[real] = column.values[rows[real]]
 
     low, high, sharpness = _class_statistics(values, labels, classes)
-    most = int(np.clip(max(3 * classes, len(problem.labels) // 40), 62, 254))
+    named = classes if problem.closest is None else 0
+    most = int(np.clip(max(3 * named, len(problem.labels) // 40), 62, 254))
     cuts = np.full((len(columns), most), np.inf, dtype=np.float32)
     for i, column in enumerate(columns):
         found = _cuts(values[i], low[i], high[i], most) if column.cut is None else [column.cut]
@@ -108,15 +109,18 @@ def _cuts(values: np.ndarray, low: np.ndarray, high: np.ndarray, most: int) -> n
     widths = np.diff(ordered)
     gaps = np.flatnonzero(widths)
     if len(gaps) > most:
-        ends = np.concatenate([ordered.searchsorted(low), ordered.searchsorted(high, "right")])
-        ends = np.unique(ends[(ends > 0) & (ends < len(ordered))]) - 1
+        chosen = np.zeros(len(ordered) + 1, dtype=bool)  # Entry i + 1 stands for gap i.
+        chosen[ordered.searchsorted(low)] = chosen[ordered.searchsorted(high, "right")] = True
+        ends = np.flatnonzero(chosen[1:-1])
         ends = ends[np.argsort(-widths[ends], kind="stable")[: most // 2]]
         runs = most - len(ends)
         length = -(-len(widths) // runs)
         padded = np.zeros(runs * length)
         padded[: len(widths)] = widths
         widest = padded.reshape(runs, length).argmax(axis=1) + length * np.arange(runs)
-        gaps = np.union1d(ends, widest[padded[widest] > 0])
+        chosen[:] = False
+        chosen[ends + 1] = chosen[widest[padded[widest] > 0] + 1] = True
+        gaps = np.flatnonzero(chosen[1:-1])
     middles = (ordered[gaps] + widths[gaps] / 2).astype(np.float32)
     # Between neighbouring floats the middle may round up, and would then cut nothing.
     return np.where(middles < ordered[gaps + 1], middles, ordered[gaps])

@@ -153,6 +153,7 @@ def refit(table: Table, genes: np.ndarray, flow: Flow, gene: int, lean: float, s
     for column in _shortlist(_scan(table, slots, gains, wrong), skip):
         cut, above = _best_cut(table, column, slots, gains)
         error, margin = condition_cost(table, column, cut, above, slots, gains)
+        flow.evaluations[1] += 1
         if error + margin < cheapest:
             cheapest, changed = error + margin, True
             genes[gene, COLUMN], genes[gene, CUT], genes[gene, ABOVE] = column, cut, above
