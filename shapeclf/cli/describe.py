@@ -13,6 +13,8 @@ from shapeclf.output import atomic_file, check_output, is_stream, safe_text, say
 
 if TYPE_CHECKING:
     from shapeclf.features.grid import Grid
+    from shapeclf.features.kinds import FeatureSet
+    from shapeclf.features.table import TableSettings
     from shapeclf.images.items import Item
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -21,6 +23,16 @@ PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 @click.command(context_settings={"show_default": True})
 @options.images
 @options.output("Write the table here, and its settings in FILE.settings.json.", metavar="FILE")
+@click.option(
+    "--model",
+    type=click.Path(readable=False),
+    help="Give the features that this model's rules and checks name.",
+)
+@click.option(
+    "--features",
+    metavar="FAMILY,...",
+    help="Isolate each shape and give these, of corners, measures, grid and size.",
+)
 @click.option(
     "--angles",
     type=options.Numbers(),
@@ -64,6 +76,8 @@ PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 def command(
     images: tuple[str, ...],
     output: Path | None,
+    model: str | None,
+    features: str | None,
     templates: tuple[Path, ...],
     plot: Path | None,
     jobs: int | None,
@@ -73,8 +87,8 @@ def command(
 ) -> None:
     """Write a table with a row of features for each image.
 
-    IMAGES are files, folders, IDX files or tables of paths. Each image is taken as it is: a
-    feature is the best match to a rotated corner in one cell of a grid, from 0 to 255.
+    IMAGES are files, folders, IDX files or tables of paths. By default each image is taken as it
+    is: a feature is the best match to a rotated corner in one cell of a grid, from 0 to 255.
 
     \b
     Examples:
@@ -82,6 +96,8 @@ def command(
       shapeclf describe train --angles 60,90 --template-size 15 --rotations 72 --grid 4
       shapeclf describe train --template hook.png --cost ncc --alpha 6
       shapeclf describe train/triangle/0000.png --engine opencv --plot how.png
+      shapeclf describe train --features corners,measures
+      shapeclf describe new-photos --model parts.model
       shapeclf describe /shared/scans -o cells.csv --scheduler tcp://localhost:8786
     """
     from shapeclf.features.table import TableSettings, settings_path, write_table
@@ -91,18 +107,47 @@ def command(
         raise click.UsageError(f"Give --plot a file of its own, in {', '.join(PLOT_SUFFIXES)}.")
     beside = settings_path(output) if output and not is_stream(output) else None
     for path in (output, beside, plot):
-        check_output(path, force, [*images, *templates])
+        check_output(path, force, [*images, *templates, *filter(None, [model])])
+    _check_one_source({"templates", "plot", *grid_settings}, model, features)
     grid = _grid(templates, **grid_settings)
+    settings = _of_model(model) if model else TableSettings.all_of(_feature_set(features, grid))
     items = find_images(images)
     if plot:
         _plot(grid, first := next(items), plot)
         items = chain([first], items)
 
-    settings = TableSettings((grid,))
     rows, failed = write_table(items, settings, output, jobs=jobs, scheduler=scheduler)
-    say(f"Described {rows - failed:,} of {rows:,} images as they are, without isolating shapes.")
+    how = "by their isolated shapes" if settings.features.isolation else "as they are"
+    say(f"Described {rows - failed:,} of {rows:,} images {how}.")
     if failed:
         raise SystemExit(1)
+
+
+def _check_one_source(grid_options: set[str], *others: str | None) -> None:
+    source_of = click.get_current_context().get_parameter_source
+    given = any(source_of(name) is click.core.ParameterSource.COMMANDLINE for name in grid_options)
+    if given + sum(other is not None for other in others) > 1:
+        raise click.UsageError("Give only one of --model, --features and the options of the grid.")
+
+
+def _of_model(path: str) -> "TableSettings":
+    from shapeclf.features.table import TableSettings
+    from shapeclf.model.storage import load
+
+    model = load(path)
+    return TableSettings(model.features, tuple(model.names))
+
+
+def _feature_set(families: str | None, grid: "Grid") -> "FeatureSet":
+    from shapeclf.features.kinds import FIXED_KINDS, FeatureSet
+    from shapeclf.images.isolate import Isolation
+
+    if families is None:
+        return FeatureSet((grid,))
+    names = dict.fromkeys(name.strip() for name in families.split(","))
+    if names.keys() - FIXED_KINDS.keys():
+        raise click.UsageError(f"Choose --features from {', '.join(FIXED_KINDS)}.")
+    return FeatureSet(tuple(FIXED_KINDS[name] for name in names), Isolation())
 
 
 def _grid(files: tuple[Path, ...], angles: tuple[float, ...] | None, **settings: Any) -> "Grid":

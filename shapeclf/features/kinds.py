@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from typing import get_args
 
 import msgspec
 import numpy as np
@@ -18,6 +19,13 @@ from shapeclf.images.shape import Shape
 
 Kind = Grid | Corners | Measures | Size | Parts | Templates
 """What a model file may hold. A kind without settings is also offered to training, by its tag."""
+
+FIXED_KINDS: dict[str, Kind] = {
+    kind().tag: kind()
+    for kind in get_args(Kind)
+    if not any(field.required for field in msgspec.structs.fields(kind))
+}
+"""The kinds that need no learning, by the name that ``features`` knows them by."""
 
 
 class FeatureSet(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fields=True):

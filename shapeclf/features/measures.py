@@ -74,8 +74,8 @@ MEASURES = {
         lambda r: [cv2.boxPoints(r.rectangle)],
     ),
     "triangularity": Measure(
-        "share of the smallest triangle around it that its hull fills (1 for a triangle)",
-        lambda r: min(r.hull_area / (r.triangle[0] + 1e-6), 1.0),
+        "share of its convex hull that the largest triangle inside fills (1 for a triangle)",
+        lambda r: r.triangle[0] / r.hull_area,
         lambda r: [r.triangle[1]],
     ),
     "ellipse_misfit": Measure(
@@ -105,7 +105,7 @@ MEASURES = {
     ),
     "dents": Measure(
         f"number of dents deeper than {DENT:.0%} of its length",
-        lambda r: np.count_nonzero(r.dents[0] >= DENT),
+        lambda r: (r.dents[0] >= DENT).sum(),
         _dent_floors,
     ),
     "dent_depth": Measure(

@@ -55,9 +55,14 @@ class Region:
 
     @cached_property
     def triangle(self) -> tuple[float, np.ndarray]:
-        corners = cv2.approxPolyDP(self.hull, self.length / 200, True)
-        area, triangle = cv2.minEnclosingTriangle(corners if len(corners) > 2 else self.hull)
-        return area, triangle.reshape(-1, 2)
+        """The largest triangle inside the hull: its area and its corners."""
+        # OpenCV's smallest enclosing triangle raises on some plain hulls.
+        corners = cv2.approxPolyDP(self.hull, self.length / 250, True)[:, 0]
+        x, y = (corners - corners[0]).T
+        sides = np.outer(x, y) - np.outer(y, x)
+        areas = sides[:, :, None] + sides + sides.T[:, None]
+        best = np.unravel_index(areas.argmax(), areas.shape)
+        return float(areas[best]) / 2, corners[list(best)]
 
     @cached_property
     def ellipse(self) -> tuple[complex, complex, float, float]:
@@ -91,7 +96,7 @@ class Region:
     @cached_property
     def dents(self) -> tuple[np.ndarray, np.ndarray]:
         """Each gap between edge and hull: its depth as a share of the length, and its floor."""
-        corners = np.sort(cv2.convexHull(self.outlines[0], returnPoints=False).ravel())
+        corners = np.sort(cv2.convexHull(self.outlines[0], returnPoints=False).ravel()).astype(int)
         points = np.roll(self.edge, -corners[0])
         corners -= corners[0]
         starts = points[corners]

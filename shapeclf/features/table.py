@@ -3,8 +3,6 @@
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -12,7 +10,8 @@ import numpy as np
 
 from shapeclf.arrays import decode_array, encode_array
 from shapeclf.errors import ShapeclfError
-from shapeclf.features.grid import Grid
+from shapeclf.features.kinds import FeatureSet
+from shapeclf.images.batches import Outcome, process
 from shapeclf.images.items import Item
 from shapeclf.images.shape import Shape
 from shapeclf.output import PathLike, atomic_file, csv_writer, is_stream, say
@@ -23,52 +22,32 @@ VERSION = 1
 MAX_SETTINGS_BYTES = 64 << 20
 
 
-@dataclass(frozen=True, eq=False)
-class Described:
-    """An image's float32 features, or else a sentence that names the image and its fault."""
-
-    path: str
-    label: str | None
-    values: np.ndarray | None = None
-    error: str | None = None
-
-
-class TableSettings(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fields=True):
+class TableSettings(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     """Everything that decides a table's columns, and the function that computes them.
 
-    >>> settings = TableSettings((Grid(grid=1, rotations=4),))
+    >>> from shapeclf.features.grid import Grid
+    >>> settings = TableSettings(FeatureSet((Grid(grid=1, rotations=4),)), ("cell1",))
     >>> [row] = settings.describe([Item("black", np.zeros((20, 20)))])
-    >>> settings.names, row.values.shape, row.error
-    (['cell1'], (1,), None)
+    >>> row.result.shape, row.error
+    ((1,), None)
     """
 
-    kinds: tuple[Grid, ...]
+    features: FeatureSet
+    names: tuple[str, ...]
     version: int = VERSION
 
-    @cached_property
-    def _names_by_kind(self) -> list[list[str]]:
-        return [[feature.name for feature in kind.features()] for kind in self.kinds]
+    @classmethod
+    def all_of(cls, features: FeatureSet) -> "TableSettings":
+        """A column for every feature of a set."""
+        return cls(features, tuple(features.catalogue))
 
-    @property
-    def names(self) -> list[str]:
-        """The feature of each column."""
-        return [name for names in self._names_by_kind for name in names]
+    def describe(self, batch: Iterable[Item]) -> list[Outcome[np.ndarray]]:
+        """Read a batch of images, and give each one's float32 features."""
 
-    def describe(self, batch: Iterable[Item]) -> list[Described]:
-        """Read and describe a batch of images, holding one at a time."""
-        return [self._describe(item) for item in batch]
+        def compute(shapes: list[Shape]) -> list[np.ndarray]:
+            return list(self.features.compute(shapes, self.names))
 
-    def _describe(self, item: Item) -> Described:
-        try:
-            shape = Shape.whole(item.read().pixels)
-        except ShapeclfError as error:
-            return Described(item.path, item.label, error=str(error))
-        try:
-            pairs = zip(self.kinds, self._names_by_kind, strict=True)
-            values = np.concatenate([kind.compute([shape], names)[0] for kind, names in pairs])
-        except ShapeclfError as error:
-            return Described(item.path, item.label, error=f"{item.path}: {error}")
-        return Described(item.path, item.label, values)
+        return list(process(batch, self.features.isolation, compute))
 
 
 def settings_path(table: PathLike) -> Path:
@@ -107,7 +86,7 @@ def write_table(
 ) -> tuple[int, int]:
     """Stream a row for each image to a file, with its settings beside it, or to standard output.
 
-    An image that fails is named on standard error, and its features are left empty. Gives the
+    An image that fails or is blank is named on standard error, and its features are left empty. Gives the
     number of rows, and how many of them failed.
     """
     failed, empty = 0, [None] * len(settings.names)
@@ -120,9 +99,12 @@ def write_table(
         write_rows = stack.enter_context(csv_writer(path, ["path", "label", *settings.names]))
         progress = stack.enter_context(Progress("Describing images"))
         for rows in map_batches(settings.describe, items, jobs=jobs, scheduler=scheduler):
-            for error in filter(None, (row.error for row in rows)):
-                say(error)
-                failed += 1
-            write_rows([r.path, r.label, *(empty if r.values is None else r.values)] for r in rows)
+            for row in (row for row in rows if row.result is None):
+                say(row.fault)
+                failed += row.error is not None
+            write_rows(
+                [r.item.path, r.item.label, *(empty if r.result is None else r.result)]
+                for r in rows
+            )
             progress.advance(len(rows))
     return progress.done, failed

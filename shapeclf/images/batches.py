@@ -20,11 +20,16 @@ class Outcome(Generic[T]):
     result: T | None = None
     error: str | None = None
 
+    @property
+    def fault(self) -> str:
+        """Why there is no result."""
+        return self.error or f"{self.item.path} is blank: no shape stands out."
+
 
 def process(
     items: Iterable[Item],
     isolation: Isolation | None,
-    function: Callable[[list[Shape]], Sequence[T]],
+    function: Callable[[list[Shape]], Sequence[T | None]],
 ) -> Iterator[Outcome[T]]:
     """Read a batch of images, and call a function that gives a result for each shape in a list.
 

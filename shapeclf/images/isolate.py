@@ -50,7 +50,7 @@ def isolate(pixels: np.ndarray, settings: Isolation, scale: float = 1.0) -> Shap
     if main.span < LEAST_SPAN:
         return None
 
-    kept, apart = [main], []
+    kept, apart = [main], list[Piece]()
     for piece in pieces:
         if piece is not main:
             (kept if belongs_with(main, piece, mask.shape) else apart).append(piece)
@@ -100,7 +100,7 @@ def cut_out(pixels: np.ndarray, cover: np.ndarray, kept: list[Piece], alone: boo
         own = np.zeros_like(crop)
         for piece in kept:
             cv2.fillPoly(own, [piece.outline, *piece.holes], (255,), offset=(-left, -top))
-        crop &= cv2.dilate(own, np.ones((3, 3), np.uint8))
+        crop = cv2.bitwise_and(crop, cv2.dilate(own, np.ones((3, 3), np.uint8)))
     for hole in flaws:
         cv2.fillPoly(crop, [hole], (255,), offset=(-left, -top))
 
@@ -139,6 +139,4 @@ def read_shape(item: Item, isolation: Isolation | None) -> Shape | None:
 
 def find_shape(pixels: np.ndarray, isolation: Isolation | None, scale: float = 1.0) -> Shape | None:
     """Isolate the shape in some pixels, or take them as they are. None is blank."""
-    if isolation:
-        return isolate(pixels, isolation, scale)
-    return Shape.whole(pixels) if pixels.min() < pixels.max() else None
+    return isolate(pixels, isolation, scale) if isolation else Shape.whole(pixels)

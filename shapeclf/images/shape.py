@@ -68,9 +68,20 @@ class Shape:
         return [trace(self.cover, piece.outline) for piece in self.pieces]
 
     @property
+    def is_flat(self) -> bool:
+        """Whether this is a whole image of a single grey level."""
+        return self.box is None and bool(self.cover.min() == self.cover.max())
+
+    @property
     def span(self) -> float:
         """The longer side of the shape's box, in pixels of the original file."""
         return self.scale * max(self.box[2:] if self.box else self.cover.shape)
+
+    @property
+    def original_box(self) -> tuple[int, ...]:
+        """Left, top, width and height of the shape, in pixels of the upright original file."""
+        box = self.box or (0, 0, *self.cover.shape[::-1])
+        return tuple(round(self.scale * number) for number in box)
 
     @cached_property
     def circle(self) -> tuple[float, float, float]:

@@ -13,6 +13,7 @@ from distributed import Client, LocalCluster
 from shapeclf import parallel
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.grid import Grid
+from shapeclf.features.kinds import FeatureSet
 from shapeclf.features.table import TableSettings
 from shapeclf.images.collection import find_images
 from shapeclf.parallel import map_batches, map_tasks
@@ -100,7 +101,7 @@ def test_cluster_gives_the_same_rows_even_when_a_worker_dies(
     monkeypatch.chdir(shape_folder)
     assert cli("describe", ".", "--scheduler", address).stdout == cli("describe", ".").stdout
 
-    describe, rows = TableSettings((Grid(),)).describe, []
+    describe, rows = TableSettings.all_of(FeatureSet((Grid(),))).describe, []
     for [row] in map_batches(describe, find_images("."), jobs=1, scheduler=address, batch_size=1):
         rows.append((row.path, row.values.tolist()))
         if len(rows) == 2:

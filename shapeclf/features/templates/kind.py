@@ -13,7 +13,7 @@ from shapeclf.features.base import Feature, FeatureKind, Mark, match_name
 from shapeclf.features.templates import portrait
 from shapeclf.features.templates.learn import class_matches
 from shapeclf.features.templates.metric import Metric
-from shapeclf.features.templates.poses import WIDTH, Poses, descriptors, sketches
+from shapeclf.features.templates.poses import TILT, WIDTH, Poses, descriptors, sketches
 from shapeclf.features.templates.sketch import SECTORS, SIDE, cells_of, placement, polar
 from shapeclf.images.shape import Shape
 
@@ -58,6 +58,14 @@ class Templates(FeatureKind, tag="templates", frozen=True):
     @cached_property
     def _class_of(self) -> dict[str, int]:
         return {match_name(label): index for index, label in enumerate(self.classes)}
+
+    @property
+    def invariances(self) -> str:
+        """What matching ignores, in words."""
+        rotation = "is ignored" if self.poses.rotate else f"matters beyond {TILT}°"
+        mirroring = "is ignored" if self.poses.mirror else "matters"
+        stretch = "is undone" if self.unstretch else "matters"
+        return f"Rotation {rotation}, mirroring {mirroring}, and stretch {stretch}."
 
     def features(self) -> list[Feature]:
         words = "likeness to the closest template of {}, at its best pose (100 is the same)"

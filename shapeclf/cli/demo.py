@@ -1,0 +1,53 @@
+"""``shapeclf demo``."""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from shapeclf.cli import _options as options
+from shapeclf.errors import ShapeclfError
+from shapeclf.output import atomic_folder, check_output, say
+
+COUNT = 50
+
+
+@click.command()
+@options.output("Keep the images and the model in this new folder.", metavar="DIR")
+@options.seed
+@options.jobs
+def command(output: Path | None, seed: int, jobs: int | None) -> None:
+    """Generate shapes, evolve rules, and score them on unseen images.
+
+    \b
+    Examples:
+      shapeclf demo
+      shapeclf demo -o tour --seed 3
+    """
+    from shapeclf.images.collection import find_labelled
+    from shapeclf.images.generate import SHAPES, Style, write_shapes
+    from shapeclf.model.options import Options
+    from shapeclf.model.train import train
+    from shapeclf.report.summary import model_sections
+    from shapeclf.report.terminal import print_sections
+
+    if output and output.exists() and (not output.is_dir() or any(output.iterdir())):
+        raise ShapeclfError(f"{output} already exists. Name a new folder.")
+    check_output(output, force=False, folder=True)
+    with ExitStack() as stack:
+        if output:
+            folder = stack.enter_context(atomic_folder(output))
+        else:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        say(
+            f"Drawing {COUNT} each of {', '.join(SHAPES)} to train on, and as many that are smaller, moved and noisy to test on."
+        )
+        write_shapes(folder / "train", SHAPES, COUNT, seed, jobs=jobs)
+        harder = Style(scale=(0.5, 1), shift=25, noise=8)
+        write_shapes(folder / "test", SHAPES, COUNT, seed + 1, harder, jobs=jobs)
+        model = train(find_labelled(folder), Options(seed=seed), jobs=jobs).model
+        model.save(folder / "shapes.model")
+    print_sections(model_sections(model))
+    if output:
+        say(f"Kept the images and shapes.model in {output}.")

@@ -1,0 +1,138 @@
+"""``shapeclf evolve-rules``."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from shapeclf.cli import _isolation
+from shapeclf.cli import _options as options
+from shapeclf.errors import ShapeclfError
+from shapeclf.output import check_output, say
+
+CHOSEN = "  [default: chosen on validation]"
+
+
+def _names(values: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.strip() for value in values for name in value.split(",") if name.strip())
+
+
+def _pixel_size(text: str | None) -> dict[str, Any]:
+    if text is None:
+        return {}
+    if not (match := re.fullmatch(r"(\d*\.?\d+(?:[eE][-+]?\d+)?)\s*([^\W\d]*)", text.strip())):
+        raise click.BadParameter(
+            f"{text!r} is not a length such as 0.05mm.", param_hint="--pixel-size"
+        )
+    return {"pixel_size": float(match[1]), "unit": match[2] or "units"}
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("data", type=click.Path(readable=False))
+@options.output("The model file to write.", required=True, metavar="MODEL")
+@click.option(
+    "--features",
+    multiple=True,
+    metavar="FAMILY,...",
+    help="What rules may use, of corners, measures, templates, grid and size.  "
+    "[default: corners,measures,templates]",
+)
+@click.option(
+    "--exclude", multiple=True, metavar="NAME,...", help="Features to leave out; * is a wildcard."
+)
+@click.option(
+    "--max-size",
+    type=int,
+    metavar="N",
+    help="The most conditions plus templates.  [default: six a class, and at least 24]",
+)
+@click.option(
+    "--max-conditions",
+    type=int,
+    metavar="N",
+    help="The most conditions; 0 gives the closest template alone.",
+)
+@click.option(
+    "--isolate/--no-isolate",
+    default=True,
+    help="Find, centre and scale the shape, or take images as they are.",
+)
+@_isolation.polarity
+@_isolation.keep
+@click.option("--fill-holes/--keep-holes", default=None, help="Whether holes are real." + CHOSEN)
+@click.option("--rotate/--upright", default=None, help="Whether templates may turn." + CHOSEN)
+@click.option("--mirror/--no-mirror", default=None, help="Whether they may be mirrored." + CHOSEN)
+@click.option(
+    "--unstretch/--keep-stretch", default=None, help="Whether they ignore stretch." + CHOSEN
+)
+@click.option(
+    "--pixel-size",
+    metavar="LENGTH",
+    help="The width of a pixel, such as 0.05mm; lets rules use absolute size.",
+)
+@click.option(
+    "--min-confidence", default=0.5, help="Answers under this confidence are declined as uncertain."
+)
+@click.option(
+    "--group-by",
+    metavar="PATTERN",
+    help="A regular expression that finds each path's group, which validation keeps together.",
+)
+@click.option(
+    "--cv", type=int, metavar="K", help="Also cross-validate the whole procedure in K folds."
+)
+@click.option("--effort", default=1.0, help="How long the rule search runs, in proportion.")
+@options.seed
+@options.jobs
+@options.force
+def command(
+    data: str,
+    output: Path,
+    features: tuple[str, ...],
+    exclude: tuple[str, ...],
+    pixel_size: str | None,
+    group_by: str | None,
+    jobs: int | None,
+    force: bool,
+    **settings: Any,
+) -> None:
+    """Learn a readable classifier, and print its report.
+
+    DATA is class folders (perhaps under train, val and test), IDX files, a CSV of path, label and
+    perhaps group, or a feature table.
+
+    \b
+    Examples:
+      shapeclf evolve-rules parts -o parts.model
+      shapeclf evolve-rules cells.csv -o cells.model --exclude cell5 --max-size 3
+      shapeclf evolve-rules parts -o parts.model --features corners,measures --pixel-size 0.05mm
+      shapeclf evolve-rules drawings -o pen.model --group-by '(\\w+)_\\d+\\.png' --cv 5 --seed 1
+      shapeclf evolve-rules digits -o digits.model --upright --no-mirror --keep-holes --keep all
+      shapeclf evolve-rules scans -o scans.model --no-isolate --max-conditions 0
+      shapeclf evolve-rules cells -o c.model --polarity dark --keep-stretch --min-confidence 0.9
+      shapeclf evolve-rules table.csv -o table.model --effort 5 --jobs 2 --force
+    """
+    from shapeclf.features.table import read_settings, settings_path
+    from shapeclf.images.collection import find_labelled
+    from shapeclf.model.options import Options
+    from shapeclf.model.train import train
+    from shapeclf.report.summary import model_sections
+    from shapeclf.report.terminal import print_sections
+
+    settings |= {"features": _names(features) or None, "exclude": _names(exclude)}
+    try:
+        chosen = Options(**settings, **_pixel_size(pixel_size))
+    except ShapeclfError as error:
+        raise click.UsageError(str(error)) from error
+    check_output(output, force, [data, settings_path(data)])
+    dataset = find_labelled(data, group_by)
+    say(dataset.reading)
+    beside = read_settings(data) if dataset.train.names else None
+    described = beside.features if beside else None
+    model, unreadable = train(dataset, chosen, described=described, jobs=jobs)
+    model.save(output)
+    print_sections(model_sections(model))
+    say(f"Saved {output}.")
+    if unreadable:
+        raise SystemExit(1)

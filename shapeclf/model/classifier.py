@@ -1,0 +1,64 @@
+"""A rule list with its templates, and what was measured about it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from shapeclf.features.base import match_name
+from shapeclf.features.templates.kind import Templates
+from shapeclf.model.checks import Familiarity
+from shapeclf.model.confidence import Calibration, Support, signs
+from shapeclf.model.sheet import Columns, closest_class
+from shapeclf.model.spread import Spread
+from shapeclf.rules import tree
+from shapeclf.rules.apply import apply
+from shapeclf.rules.tree import RuleList
+
+
+class Decisions(NamedTuple):
+    """For each row: the class index, the deciding line from 0, the confidence and strangeness."""
+
+    answers: np.ndarray
+    deciders: np.ndarray
+    confidences: np.ndarray
+    strangers: np.ndarray
+
+
+class Classifier(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
+    """One size of model.
+
+    ``templates`` gives the ``match`` features, whether or not the rules use them. ``support``,
+    ``calibration`` and ``validation`` (an accuracy) are empty for rules that were never measured.
+    """
+
+    rules: RuleList
+    templates: Templates | None
+    spread: Spread
+    familiarity: Familiarity
+    support: Support = ()
+    calibration: Calibration | None = None
+    validation: float | None = None
+
+    def __post_init__(self) -> None:
+        if (self.support or self.calibration) and len(self.support) != len(self.rules.rules) + 1:
+            raise ValueError("the rules and their support differ in length")
+
+    def rule_features(self, classes: Sequence[str]) -> list[str]:
+        """The features that the rules need; the closest template needs every class's match."""
+        matches = map(match_name, classes) if tree.uses_closest(self.rules) else ()
+        return list(dict.fromkeys([*tree.feature_names(self.rules), *matches]))
+
+    def decide(self, columns: Columns, classes: Sequence[str], rows: int) -> Decisions:
+        """Apply the rules to columns of features. A confidence that is unknown is NaN."""
+        answers, deciders = apply(
+            self.rules, columns, classes, closest_class(columns, classes), rows
+        )
+        confidences = np.full(rows, np.nan)
+        if self.calibration:
+            evidence = signs(self.rules, self.support, deciders, columns, classes, self.spread)
+            confidences = self.calibration.apply(evidence)
+        return Decisions(
+            answers, deciders, confidences, self.familiarity.strangers(columns, answers, classes)
+        )

@@ -1,0 +1,100 @@
+"""The chance that an answer is right, learned from answers on held-out rows."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from shapeclf.model.sheet import Columns, match_table
+from shapeclf.model.spread import Spread
+from shapeclf.rules import tree
+from shapeclf.rules.tree import Compare, CompareFeatures, Condition, RuleList
+
+ENOUGH = 200  # Held-out rows, under which a confidence is only rough.
+
+Support = tuple[tuple[int, int], ...]
+"""For each line of a rule list, how many rows it decided and how many of those rightly."""
+
+
+def support_of(rules: RuleList, deciders: np.ndarray, right: np.ndarray) -> Support:
+    """Count what each line decided."""
+    lines = range(len(rules.rules) + 1)
+    return tuple((int((deciders == n).sum()), int(right[deciders == n].sum())) for n in lines)
+
+
+def clearance(condition: Condition, columns: Columns, spread: Spread) -> np.ndarray | float:
+    """How far each row is from changing a condition's truth, in ranges of its feature."""
+    match condition:
+        case Compare(name, _, value):
+            return np.abs(columns[name] - value) / spread.scales[name]
+        case CompareFeatures(name, _, other):
+            return np.abs(columns[name] - columns[other]) / spread.scales[name]
+    return 1.0
+
+
+def signs(
+    rules: RuleList,
+    support: Support,
+    deciders: np.ndarray,
+    columns: Columns,
+    classes: Sequence[str],
+    spread: Spread,
+) -> np.ndarray:
+    """What speaks for each row's answer, as ``(rows, 3)``.
+
+    That is the log-odds of the deciding line's record; the lead of the closest template over the
+    next class's, where it decides; and the clearance of the tightest condition on the way.
+    """
+    decided, right = np.array(support).T
+    record = np.log((right + 1) / (decided - right + 1))[deciders]
+    lead, tightest = np.zeros(len(deciders)), np.ones(len(deciders))
+    if rules.otherwise is None and (matches := match_table(columns, classes)) is not None:
+        second, first = np.sort(matches, axis=1)[:, -2:].T
+        lead = np.where(deciders == len(rules.rules), (first - second).clip(max=50) / 5, 0)
+    for number, rule in enumerate(rules.rules):
+        for condition in tree.conditions(rule):
+            nearer = np.fmin(tightest, clearance(condition, columns, spread))
+            tightest = np.where(deciders >= number, nearer, tightest)
+    return np.column_stack([record, lead, 5 * np.sqrt(tightest)])
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    """A logistic curve over `signs`, fitted on ``rows`` held-out answers."""
+
+    weights: tuple[float, float, float]
+    bias: float
+    rows: int
+
+    @classmethod
+    def fit(cls, evidence: np.ndarray, right: np.ndarray) -> "Calibration":
+        """Fit with Platt's softened targets, so that a flawless record is not certainty."""
+        from scipy.optimize import minimize
+        from scipy.special import expit, log_expit
+
+        count, wins = len(right), int(right.sum())
+        target = np.where(right, (wins + 1) / (wins + 2), 1 / (count - wins + 2))
+        middle = evidence.mean(axis=0)
+        terms = np.column_stack([evidence - middle, np.ones(count)])
+        ridge = np.array([1, 1, 1, 0]) * 0.5
+
+        def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            odds = terms @ weights
+            value = -(target * log_expit(odds) + (1 - target) * log_expit(-odds)).sum()
+            return value + ridge @ weights**2, terms.T @ (
+                expit(odds) - target
+            ) + 2 * ridge * weights
+
+        # More evidence must never lower the confidence.
+        best = minimize(loss, np.zeros(4), jac=True, bounds=[(0, None)] * 3 + [(None, None)]).x
+        return cls(
+            tuple(best[:3].round(4).tolist()), round(float(best[3] - best[:3] @ middle), 4), count
+        )
+
+    @property
+    def is_rough(self) -> bool:
+        return self.rows < ENOUGH
+
+    def apply(self, evidence: np.ndarray) -> np.ndarray:
+        """Confidences, to three decimals and short of certainty."""
+        odds = (evidence @ self.weights + self.bias).clip(-6.9, 6.9)
+        return (1 / (1 + np.exp(-odds))).round(3)

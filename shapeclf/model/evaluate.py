@@ -1,0 +1,102 @@
+"""Score a model on labelled data, in memory that does not grow with them."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from shapeclf.model.model import Prediction
+from shapeclf.model.scores import Scores
+
+WORST = 10
+DECLINED_SHARES = (0, 0.01, 0.02, 0.05, 0.1, 0.2)
+STEPS = 1000  # Confidences have three decimals.
+
+
+@dataclass(eq=False)
+class Evaluation:
+    """Running totals over labelled predictions.
+
+    ``seen`` are the sorted fingerprints of the training images; ``familiar`` counts their returns.
+    """
+
+    classes: tuple[str, ...]
+    seen: np.ndarray
+    familiar: int = 0
+    accepted_wrong: int = 0
+    statuses: Counter[str] = field(default_factory=Counter)
+    worst: list[Prediction] = field(default_factory=list)
+    _pairs: Counter[tuple[str, str | None]] = field(default_factory=Counter)
+    _by_confidence: np.ndarray = field(default_factory=lambda: np.zeros((STEPS + 1, 2), np.int64))
+
+    def add(self, predictions: Iterable[Prediction]) -> None:
+        """Count a batch."""
+        for one in predictions:
+            is_wrong = one.guess != one.label
+            self._pairs[str(one.label), one.guess] += 1
+            self.statuses[one.status] += 1
+            self.accepted_wrong += is_wrong and one.status == "ok"
+            if one.confidence is not None:
+                self._by_confidence[round(one.confidence * STEPS), int(is_wrong)] += 1
+            if is_wrong and one.guess is not None:
+                self.worst.append(one)
+            if one.fingerprint is not None:
+                place = np.searchsorted(self.seen, one.fingerprint)
+                self.familiar += one.fingerprint in self.seen[place : place + 1]
+        self.worst = heapq.nlargest(WORST, self.worst, key=lambda one: one.confidence or 0)
+
+    @property
+    def images(self) -> int:
+        return self.statuses.total()
+
+    @property
+    def unknown_labels(self) -> list[str]:
+        """True classes that the model does not have."""
+        return sorted({label for label, _ in self._pairs}.difference(self.classes))
+
+    def scores(self, method: str = "") -> Scores:
+        """The confusion matrix, with a row for each of the `unknown_labels` too."""
+        labels = (*self.classes, *self.unknown_labels)
+        index = {label: i for i, label in enumerate((*labels, None))}
+        confusion = np.zeros((len(labels), len(labels) + 1), np.int64)
+        for (label, guess), count in self._pairs.items():
+            confusion[index[label], index[guess]] = count
+        return Scores(labels, confusion, method)
+
+    @property
+    def declined(self) -> float:
+        """The share without a prediction."""
+        return 1 - self.statuses["ok"] / self.images
+
+    @property
+    def accepted_error(self) -> float | None:
+        """The share of predictions that are wrong."""
+        return self.accepted_wrong / self.statuses["ok"] if self.statuses["ok"] else None
+
+    @property
+    def calibration_error(self) -> float | None:
+        """The mean gap between confidence and accuracy, over ten bins of confidence."""
+        counts, levels = self._by_confidence.sum(axis=1), np.arange(STEPS + 1) / STEPS
+        gaps = np.add.reduceat(
+            self._by_confidence[:, 0] - levels * counts, range(0, STEPS, STEPS // 10)
+        )
+        return float(np.abs(gaps).sum() / counts.sum()) if counts.any() else None
+
+    @property
+    def trade_off(self) -> list[tuple[float, float, float]]:
+        """Least confidences, each with the share of guesses under it and the error of the rest."""
+        kept = self._by_confidence[::-1].cumsum(axis=0)[::-1]
+        counts = kept.sum(axis=1)
+        if not counts[0]:
+            return []
+        under = 1 - counts / counts[0]
+        # The lowest setting that declines as many as it can within each share.
+        steps = {
+            int(np.searchsorted(under, under[under <= share].max())) for share in DECLINED_SHARES
+        }
+        return [
+            (step / STEPS, float(under[step]), float(kept[step, 1] / counts[step]))
+            for step in sorted(steps)
+        ]

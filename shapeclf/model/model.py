@@ -1,0 +1,202 @@
+"""A trained model, and its predictions."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from shapeclf.errors import ShapeclfError
+from shapeclf.features.base import FeatureKind
+from shapeclf.features.kinds import FeatureSet
+from shapeclf.images.batches import process
+from shapeclf.images.items import Item
+from shapeclf.images.shape import Shape
+from shapeclf.model.checks import Checks, Status
+from shapeclf.model.classifier import Classifier
+from shapeclf.model.record import Record, fingerprint
+from shapeclf.rules import tree
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """A model's word on one image.
+
+    Attributes
+    ----------
+    status
+        ``ok``, or the reason that there is no ``prediction``.
+    guess
+        The rules' answer, whenever they could run.
+    confidence
+        The chance that ``guess`` is right; None for edited rules that were never measured.
+    rule
+        The line that decided, from 1.
+    values
+        The features that the rules and checks name.
+    label
+        The true class, where it is known.
+    """
+
+    status: Status
+    guess: str | None = None
+    confidence: float | None = None
+    rule: int | None = None
+    values: np.ndarray | None = field(default=None, repr=False)
+    path: str = ""
+    label: str | None = None
+    error: str | None = None
+    fingerprint: int | None = field(default=None, repr=False)
+
+    @property
+    def prediction(self) -> str | None:
+        """The guess, unless a check declined it."""
+        return self.guess if self.status == "ok" else None
+
+
+class Size(NamedTuple):
+    """What a reader must take in."""
+
+    conditions: int
+    templates: int
+
+    @property
+    def total(self) -> int:
+        return self.conditions + self.templates
+
+
+class Model(
+    msgspec.Struct,
+    frozen=True,
+    dict=True,
+    eq=False,
+    forbid_unknown_fields=True,
+    tag_field="kind",
+    tag="rules",
+):
+    """Rules, the features they read, and the checks on their answer.
+
+    Attributes
+    ----------
+    fixed
+        The features that all sizes share; None when the model takes tables only.
+    classifier
+        The rules in force. ``sizes`` are the best of each size that training found.
+    """
+
+    classes: tuple[str, ...]
+    fixed: FeatureSet | None
+    classifier: Classifier
+    checks: Checks
+    record: Record
+    sizes: tuple[Classifier, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(set(self.classes)) != len(self.record.counts) or len(self.classes) < 2:
+            raise ValueError("the classes do not match their counts")
+        for classifier in (self.classifier, *self.sizes):
+            known = set(classifier.spread.names)
+            if features := self.features_of(classifier):
+                known &= set(features.catalogue)
+            tree.validate(classifier.rules, features=known, classes=self.classes)
+            needed = {*classifier.rule_features(self.classes), *classifier.familiarity.features}
+            labels = {limit.label for limit in classifier.familiarity.ranges}
+            if needed - known or labels - {None, *self.classes}:
+                raise ValueError("the rules or checks name what the model does not have")
+
+    def features_of(self, classifier: Classifier) -> FeatureSet | None:
+        """Every feature that one size of this model can compute."""
+        if self.fixed is None or classifier.templates is None:
+            return self.fixed
+        return FeatureSet((*self.fixed.kinds, classifier.templates), self.fixed.isolation)
+
+    @cached_property
+    def features(self) -> FeatureSet:
+        """Every feature that the rules in force may use."""
+        if (features := self.features_of(self.classifier)) is None:
+            raise ShapeclfError(
+                "This model was evolved from a table that describe did not write, so it cannot "
+                f"read images. Give a CSV file with the columns {', '.join(self.names)}."
+            )
+        return features
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The features that prediction computes: those that the rules and the checks name."""
+        named = self.classifier.rule_features(self.classes) + self.classifier.familiarity.features
+        return list(dict.fromkeys(named))
+
+    def templates_of(self, classifier: Classifier) -> dict[str, FeatureKind]:
+        """The learned templates that some rules use, by name, each with its kind."""
+        features = self.features_of(classifier)
+        return features.templates_behind(classifier.rule_features(self.classes)) if features else {}
+
+    def size_of(self, classifier: Classifier) -> Size:
+        return Size(len(tree.conditions(classifier.rules)), len(self.templates_of(classifier)))
+
+    @property
+    def size(self) -> Size:
+        return self.size_of(self.classifier)
+
+    def with_min_confidence(self, least: float) -> "Model":
+        """The same model, declining answers under another confidence."""
+        if self.classifier.calibration is None:
+            raise ShapeclfError(
+                "These edited rules were never measured, so they have no confidence. "
+                "Load them again with labelled data."
+            )
+        checks = msgspec.structs.replace(self.checks, min_confidence=least)
+        return msgspec.structs.replace(self, checks=checks)
+
+    def decide(self, values: np.ndarray, shapes: Sequence[Shape] = ()) -> list[Prediction]:
+        """Apply the rules and checks to ``(rows, names)`` features, perhaps of known shapes."""
+        columns = dict(zip(self.names, values.T, strict=True))
+        decisions = self.classifier.decide(columns, self.classes, len(values))
+        facts = [(shape.span, shape.objects) for shape in shapes] or [(np.inf, 1)] * len(values)
+        return [
+            Prediction(
+                self.checks.status(confidence, is_strange, *fact),
+                self.classes[answer],
+                confidence if self.classifier.calibration else None,
+                line + 1,
+                row,
+            )
+            for row, fact, answer, line, confidence, is_strange in zip(
+                values, facts, *(column.tolist() for column in decisions), strict=True
+            )
+        ]
+
+    def predict_shapes(self, shapes: Sequence[Shape]) -> list[Prediction]:
+        """Classify shapes that have been found already."""
+        predictions = self.decide(self.features.compute(shapes, self.names), shapes)
+        pairs = zip(predictions, shapes, strict=True)
+        return [Prediction("blank") if shape.is_flat else one for one, shape in pairs]
+
+    def predict_items(self, items: Iterable[Item], fingerprints: bool = False) -> list[Prediction]:
+        """Read and classify a batch of images; one that cannot be read gets the status ``error``."""
+
+        def classify(shapes: list[Shape]) -> list[Prediction]:
+            predictions = self.predict_shapes(shapes)
+            if not fingerprints:
+                return predictions
+            pairs = zip(predictions, shapes, strict=True)
+            return [replace(one, fingerprint=fingerprint(shape.image)) for one, shape in pairs]
+
+        return [
+            replace(
+                outcome.result or Prediction("error" if outcome.error else "blank"),
+                path=outcome.item.path,
+                label=outcome.item.label,
+                error=outcome.error,
+            )
+            for outcome in process(items, self.features.isolation, classify)
+        ]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file, atomically."""
+        from shapeclf.model.storage import save
+
+        save(self, path)
