@@ -45,3 +45,20 @@ def shape_folder(tmp_path_factory, cli):
     folder = tmp_path_factory.mktemp("generated") / "shapes"
     cli("generate", folder, "--count", 20, "--seed", 1, "--jobs", 1)
     return folder
+
+
+@pytest.fixture(scope="session")
+def rules_model(tmp_path_factory, cli, shape_folder):
+    """A model file with a few conditions, trained on `shape_folder`."""
+    path = tmp_path_factory.mktemp("models") / "rules.model"
+    cli("evolve-rules", shape_folder, "-o", path, "--effort", 0.3, "--jobs", 1)
+    return path
+
+
+@pytest.fixture(scope="session")
+def template_model(tmp_path_factory, cli, shape_folder):
+    """A model file that asks only for the closest template, trained on `shape_folder`."""
+    path = tmp_path_factory.mktemp("models") / "templates.model"
+    options = ("--features", "templates", "--max-conditions", 0, "--jobs", 1)
+    cli("evolve-rules", shape_folder, "-o", path, *options)
+    return path
