@@ -1,0 +1,276 @@
+"""Why one image got its answer, read from the very values that gave it."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from shapeclf.features.base import match_name
+from shapeclf.images.isolate import WORKING_SIDE, read_shape
+from shapeclf.images.items import Item
+from shapeclf.images.read import Source
+from shapeclf.images.shape import Shape
+from shapeclf.model.checks import Status
+from shapeclf.model.flip import Flip, nearest_flip
+from shapeclf.model.model import Model, Prediction
+from shapeclf.model.sheet import Columns, closest_class
+from shapeclf.rules import tree
+from shapeclf.rules.apply import holds
+from shapeclf.rules.text import format_expression, format_lines, format_name
+from shapeclf.rules.tree import Compare, CompareFeatures, Condition
+
+CLOSEST = 3  # Classes whose templates are listed.
+
+
+class Reading(NamedTuple):
+    """One condition, whether it holds of this image, and what was measured, in words."""
+
+    condition: Condition
+    holds: bool
+    measured: str
+
+
+class Step(NamedTuple):
+    """One line of the rules that was tried, numbered from 1."""
+
+    number: int
+    text: str
+    fired: bool
+    readings: tuple[Reading, ...]
+
+
+class Likeness(NamedTuple):
+    """A class's closest template (None where it has none left), and how well it matches."""
+
+    label: str
+    template: str | None
+    match: float
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """A prediction with its reasons. ``str`` gives them as text.
+
+    Attributes
+    ----------
+    result
+        What ``predict`` gives for this image.
+    image : uint8, (height, width) or (height, width, 3)
+        The upright image, perhaps reduced. ``shape`` is what was found in it, unless it is blank.
+    declined
+        Why there is no prediction, when the status is not ``ok``.
+    values
+        Every feature that the rules and the checks name.
+    steps
+        The lines that were tried; the last one decided.
+    closest
+        Every class by the match of its closest template, best first, if the rules ask for that.
+    flip
+        The nearest change that gives another class, if any does.
+    """
+
+    model: Model = field(repr=False)
+    result: Prediction
+    image: np.ndarray = field(repr=False)
+    shape: Shape | None = field(default=None, repr=False)
+    declined: str | None = None
+    values: dict[str, float] = field(default_factory=dict, repr=False)
+    steps: tuple[Step, ...] = field(default=(), repr=False)
+    closest: tuple[Likeness, ...] = field(default=(), repr=False)
+    flip: Flip | None = None
+
+    @property
+    def status(self) -> Status:
+        return self.result.status
+
+    @property
+    def guess(self) -> str | None:
+        """The rules' answer, whenever they could run."""
+        return self.result.guess
+
+    @property
+    def runner_up(self) -> str | None:
+        """The class that the least change would give."""
+        return self.flip.label if self.flip else None
+
+    @property
+    def verdict(self) -> str:
+        """The answer, its confidence and the deciding line, as a phrase."""
+        result = self.result
+        if result.guess is None:
+            return f"no answer ({result.status})"
+        sure = "" if result.confidence is None else f", confidence {result.confidence:.3f}"
+        answer = f"{format_name(result.guess)}, by rule {result.rule}{sure}"
+        return answer if result.status == "ok" else f"no answer ({result.status}); guess {answer}"
+
+    @property
+    def nearest_change(self) -> str:
+        """The `flip`, as a sentence."""
+        if self.flip is None:
+            return "No change was found that gives another class."
+        changes = " and ".join(_change(*change) for change in self.flip.changes)
+        return (
+            f"It would be {format_name(self.flip.label)}, by rule {self.flip.rule}, if {changes}."
+        )
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines())
+
+    def _lines(self) -> Iterator[str]:
+        yield f"{self.result.path}: {self.verdict}" if self.result.path else self.verdict
+        if self.declined:
+            yield f"Declined: {self.declined}."
+        if not self.steps:
+            return
+        yield "\nRules, in order"
+        for step in self.steps:
+            yield f"  {step.number}. {step.text}  <- {'decides' if step.fired else 'does not hold'}"
+            tests = [format_expression(reading.condition) for reading in step.readings]
+            for test, reading in zip(tests, step.readings, strict=True):
+                truth = "yes" if reading.holds else "no"
+                yield f"       {truth:<3}  {test:<{max(map(len, tests))}}  ({reading.measured})"
+        if rows := [
+            (format_name(one.label), format_name(one.template or "none"), one.match)
+            for one in self.closest[:CLOSEST]
+        ]:
+            yield "\nClosest templates"
+            left, right = (max(len(row[column]) for row in rows) for column in (0, 1))
+            for label, template, match in rows:
+                yield f"  {label:<{left}}  template {template:<{right}}  matches {match:.4g}"
+        yield f"\nRunner-up: {format_name(self.runner_up) if self.runner_up else 'none'}"
+        yield f"  {self.nearest_change}"
+
+
+def explain(model: Model, source: Source) -> Explanation:
+    """Classify a file, or an array that is grey, RGB or RGBA, and say why it got its answer."""
+    isolation = model.features.isolation
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+    item = Item(name or "The array", source if name else np.asarray(source))
+    if (shape := read_shape(item, isolation)) is None:
+        return _blank(model, item.read(WORKING_SIDE).pixels, name)
+    return explain_shape(model, shape, name)
+
+
+def explain_shape(model: Model, shape: Shape, path: str = "") -> Explanation:
+    """`explain`, for a shape that has been found already."""
+    [result] = model.predict_shapes([shape])
+    if result.values is None or result.rule is None:
+        return _blank(model, shape.image, path)
+    classifier = model.classifier
+    values = dict(zip(model.names, result.values.tolist(), strict=True))
+    return Explanation(
+        model,
+        replace(result, path=path),
+        shape.image,
+        shape,
+        _declined(model, shape, result, values),
+        values,
+        tuple(_steps(model, _columns(values), result.rule)),
+        _closest(model, shape, values) if tree.uses_closest(classifier.rules) else (),
+        nearest_flip(classifier.rules, model.classes, classifier.spread, values),
+    )
+
+
+def beside(value: float, other: float) -> str:
+    """A value in four digits, or in as many more as tell it from another.
+
+    >>> beside(0.123456, 0.2), beside(0.199999, 0.2), beside(12345.6, 3)
+    ('0.1235', '0.199999', '12346')
+    """
+    value, other = float(np.float32(value)), float(np.float32(other))
+    for digits in range(max(4, len(f"{abs(value):.0f}")), 9):
+        if value == other or f"{value:.{digits}g}" != f"{other:.{digits}g}":
+            return f"{value:.{digits}g}"
+    return f"{value:.9g}"
+
+
+def _blank(model: Model, image: np.ndarray, path: str) -> Explanation:
+    return Explanation(model, Prediction("blank", path=path), image, declined="no shape stands out")
+
+
+def _columns(values: dict[str, float]) -> Columns:
+    return {name: np.array([value], np.float32) for name, value in values.items()}
+
+
+def _steps(model: Model, columns: Columns, decider: int) -> Iterator[Step]:
+    rules, closest = model.classifier.rules, closest_class(columns, model.classes)
+
+    def read(condition: Condition) -> Reading:
+        match condition:
+            case Compare(name, _, threshold):
+                measured = f"it is {beside(columns[name][0], threshold)}"
+            case CompareFeatures(left, _, right):
+                pair = columns[left][0], columns[right][0]
+                measured = f"they are {beside(*pair)} and {beside(*pair[::-1])}"
+            case _:
+                assert closest is not None
+                measured = f"it is {format_name(model.classes[closest[0]])}"
+        return Reading(
+            condition, bool(holds(condition, columns, model.classes, closest)[0]), measured
+        )
+
+    for place, (answer, test) in enumerate(format_lines(rules)[:decider]):
+        conditions = [c for rule in rules.rules[place : place + 1] for c in tree.conditions(rule)]
+        yield Step(
+            place + 1, f"{answer} {test}", place + 1 == decider, tuple(map(read, conditions))
+        )
+
+
+def _closest(model: Model, shape: Shape, values: dict[str, float]) -> tuple[Likeness, ...]:
+    features = model.features
+    kinds = set(features.templates_behind([match_name(c) for c in model.classes]).values())
+    scores = {name: s[0] for kind in kinds for name, s in kind.template_scores([shape]).items()}
+    found = [
+        Likeness(
+            label,
+            max(
+                features.templates_behind([match_name(label)]), key=scores.__getitem__, default=None
+            ),
+            values[match_name(label)],
+        )
+        for label in model.classes
+    ]
+    return tuple(sorted(found, key=lambda one: -one.match))
+
+
+def _declined(
+    model: Model, shape: Shape, result: Prediction, values: dict[str, float]
+) -> str | None:
+    checks = model.checks
+    match result.status:
+        case "multiple":
+            return f"the image holds {shape.objects} objects; crop it, or use predict --objects"
+        case "too-small":
+            return f"the shape spans {shape.span:.4g} pixels, and {checks.least_span:g} are needed"
+        case "uncertain":
+            return f"the confidence, {result.confidence}, is under {checks.min_confidence:g}"
+        case "unfamiliar":
+            return "; ".join(_strangeness(model, result.guess, values))
+    return None
+
+
+def _strangeness(model: Model, guess: str | None, values: dict[str, float]) -> Iterator[str]:
+    familiarity = model.classifier.familiarity
+    if (least := familiarity.least_match) is not None:
+        best = max(values.get(match_name(label), np.inf) for label in model.classes)
+        if np.float32(best) < least:
+            yield f"the closest template matches {beside(best, least)}, and {least:g} is needed"
+    for limit in familiarity.ranges:
+        value = np.float32(values[limit.feature])
+        if limit.label in (None, guess) and (value < limit.low or value > limit.high):
+            shown = beside(float(value), limit.low if value < limit.low else limit.high)
+            whose = f" for {format_name(limit.label)}" if limit.label else ""
+            yield (
+                f"{format_name(limit.feature)} is {shown}, outside the familiar "
+                f"{limit.low:g} to {limit.high:g}{whose}"
+            )
+
+
+def _change(feature: str, old: float, new: float) -> str:
+    """In words; a value that is a hair past a threshold reads as over or under it."""
+    shown = beside(new, old)
+    past = "" if np.float32(shown) == np.float32(new) else "over " if new > old else "under "
+    verb = "rose" if new > old else "fell"
+    return f"{format_name(feature)} {verb} from {beside(old, new)} to {past}{shown}"
