@@ -16,7 +16,8 @@ class Feature:
     """One named number that a rule may use.
 
     ``words`` is a plain line on what it measures. Among rules that are otherwise equal, those on
-    features of lower ``rank`` win: 0 ignores position and scale, 1 depends on either.
+    features of lower ``rank`` win: 0 ignores position and scale, 1 depends on either, and -1 is
+    for the few that anyone knows.
     Features of the same ``unit`` may be compared with each other.
     """
 

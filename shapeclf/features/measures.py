@@ -13,6 +13,8 @@ from shapeclf.images.shape import Shape
 
 DENT = 0.05  # The least depth of a dent, as a share of the shape's length.
 
+PLAINEST = ("holes", "solidity", "elongation", "roundness", "dents")
+
 
 class Measure(NamedTuple):
     """What a number means, how it is computed, and the closed lines that show it."""
@@ -129,7 +131,9 @@ class Measures(FeatureKind, tag="measures", frozen=True):
     """The features of `MEASURES`."""
 
     def features(self) -> list[Feature]:
-        return [Feature(name, measure.words) for name, measure in MEASURES.items()]
+        return [
+            Feature(name, measure.words, -(name in PLAINEST)) for name, measure in MEASURES.items()
+        ]
 
     def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
         values = [[MEASURES[name].value(r) for name in names] for r in map(Region, shapes)]

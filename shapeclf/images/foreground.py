@@ -11,6 +11,9 @@ Polarity = Literal["auto", "bright", "dark"]
 THUMBNAIL = 96  # The background is estimated at this size.
 LEAST_CONTRAST = 8  # Grey levels between a shape and its background.
 LEAST_SEPARATION = 4.5  # The same, in deviations of the background; plain noise gives about 2.7.
+STIFFNESS = np.diag(
+    [1e-6, 1e-3, 1e-3, 2e-2, 2e-2, 2e-2]
+)  # Keeps the lighting from bending unasked.
 
 
 def find_foreground(pixels: np.ndarray, polarity: Polarity = "auto") -> np.ndarray | None:
@@ -59,11 +62,14 @@ def _on_flat_background(grey: np.ndarray, polarity: Polarity) -> np.ndarray | No
         bright = _is_bright_on_dark(_sample(grey) > middle, light / (dark + light))
     else:
         bright = polarity == "bright"
-    contrast = cv2.absdiff(grey, np.full_like(grey, low if bright else high))
-    # A highlight must not set the level of the whole shape, so Otsu's threshold has a say.
-    otsu = cv2.threshold(np.ascontiguousarray(_sample(contrast)), 0, 1, cv2.THRESH_OTSU)[0]
-    level = min(high - low, 2.5 * otsu) if otsu >= LEAST_CONTRAST else high - low
-    return contrast if level == 255 else cv2.convertScaleAbs(contrast, alpha=255 / level)
+    background = low if bright else high
+    # A highlight or a speck must not set the level of the whole shape.
+    sample = cv2.convertScaleAbs(_sample(grey), beta=-background)
+    otsu = cv2.threshold(sample, 0, 1, cv2.THRESH_OTSU)[0]
+    level = min(high - low, 1.25 * _median(sample[sample > max(otsu, LEAST_CONTRAST)]) or 255)
+    if level == 255:
+        return grey if bright else cv2.bitwise_not(grey)
+    return cv2.convertScaleAbs(grey, alpha=255 / level, beta=-background * 255 / level)
 
 
 def _is_bright_on_dark(light: np.ndarray, light_frame: float) -> bool:
@@ -83,36 +89,69 @@ def _largest_share(mask: np.ndarray) -> float:
 
 def _on_uneven_background(pixels: np.ndarray, polarity: Polarity) -> np.ndarray | None:
     """Photos: take away the lighting, then cut half way up the edges."""
-    small = _thumbnail(pixels)
+    small, step = _thumbnail(pixels)
     residual = small - _lighting(small)
     direction = _contrast_direction(residual, polarity)
-    contrast = residual @ direction
-    background = _fill_behind(small @ direction, contrast > _edge_level(contrast))
+    rough, mixed = _mix(residual, direction), _mix(small, direction)
+    rough_edge = _edge_level(rough)
+    background = _fill_behind(mixed, _without_glare(rough, rough > rough_edge))
 
+    # Only where the thumbnail shows something is worth looking at in full.
+    x, y, width, height = cv2.boundingRect((mixed - background > rough_edge / 2).view(np.uint8))
+    window = np.s_[
+        max(y - 4, 0) * step : (y + height + 4) * step,
+        max(x - 4, 0) * step : (x + width + 4) * step,
+    ]
     offset = 255 * -direction.clip(max=0).sum()
-    grey = cv2.transform(pixels, np.append(direction, offset)[None])
-    behind = cv2.resize(cv2.convertScaleAbs(background, beta=offset), grey.shape[::-1])
-    contrast = _calm(cv2.subtract(grey, behind, dtype=cv2.CV_16S))
-
-    edge = _edge_level(contrast)
-    sample = _sample(contrast)
-    inside = contrast[contrast > edge]
-    if 2 * edge < LEAST_CONTRAST / 2 or not inside.size:
+    grey = cv2.transform(pixels[window], np.append(direction, offset)[None])
+    back = (
+        np.array(
+            [[1, 0, window[1].start + (1 - step) / 2], [0, 1, window[0].start + (1 - step) / 2]]
+        )
+        / step
+    )
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    behind = cv2.warpAffine(
+        background + offset, back, grey.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )
+    contrast = _calm(cv2.subtract(grey, behind, dtype=cv2.CV_32F))
+    if (edge := _threshold(contrast)) is None:
         return None
+    cover = np.zeros(pixels.shape[:2], np.uint8)
+    cover[window] = cv2.addWeighted(contrast, 200 / edge, contrast, 0, 127.5 - 200, dtype=cv2.CV_8U)
+    return cover
+
+
+def _threshold(contrast: np.ndarray) -> float | None:
+    """The level that parts objects from a background at 0, if any stand clear of its grain."""
+    edge = _edge_level(contrast)
+    inside, sample = contrast[contrast > edge], _sample(contrast)
     outside = sample[sample <= edge]
-    level = _median(inside) - _median(outside)
-    if level < LEAST_CONTRAST or level < LEAST_SEPARATION * _deviation(outside):
+    level, grain = _median(inside) - _median(outside), _deviation(outside)
+    if edge < LEAST_CONTRAST / 4 or level < max(LEAST_CONTRAST, LEAST_SEPARATION * grain):
         return None
     # Shaded objects have dim parts, which a cut half way up their brightest edges would lose.
     dim, bright = _quantile(inside, 0.25), _quantile(inside, 0.9)
-    edge = min(edge, max(0.5 * dim * (dim / bright) ** 0.5, 4 * _deviation(outside)))
-    return cv2.addWeighted(contrast, 200 / edge, contrast, 0, 127.5 - 200, dtype=cv2.CV_8U)
+    return min(edge, max(0.5 * dim * (dim / bright) ** 0.5, 4 * grain))
 
 
-def _thumbnail(pixels: np.ndarray) -> np.ndarray:
+def _thumbnail(pixels: np.ndarray) -> tuple[np.ndarray, int]:
+    """A float32 copy with a channel axis, and how many pixels wide each of its own is."""
+    step = 1
     while max(pixels.shape[:2]) > THUMBNAIL and min(pixels.shape[:2]) > 8:
-        pixels = cv2.pyrDown(pixels)
-    return np.atleast_3d(pixels).astype(np.float32)
+        pixels, step = _halved(pixels), 2 * step
+    return np.atleast_3d(pixels).astype(np.float32), step
+
+
+def _halved(image: np.ndarray) -> np.ndarray:
+    height, width = (side // 2 for side in image.shape[:2])
+    return cv2.resize(
+        image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA
+    )
+
+
+def _mix(image: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    return (image.reshape(-1, len(direction)) @ direction).reshape(image.shape[:2])
 
 
 def _quantile(values: np.ndarray, share: float) -> float:
@@ -141,15 +180,17 @@ def _lighting(small: np.ndarray) -> np.ndarray:
     height, width, channels = small.shape
     terms, values = _quadratic_terms(height, width), small.reshape(-1, channels)
     frame = frame_of(np.arange(height * width).reshape(height, width))
-    surface = np.median(values[frame], axis=0)
-    for rows in (frame, frame, slice(None, None, 3), slice(None, None, 3)):
-        distance = np.abs(values - surface).sum(axis=1)
-        agree = distance[rows] <= 3 * _median(distance[frame]) + 2
-        known, seen = terms[rows][agree], values[rows][agree]
-        stiffness = np.diag([1e-6, 1e-3, 1e-3, 2e-2, 2e-2, 2e-2]) * (1 + len(known) / 10)
-        fit = np.linalg.solve(known.T @ known + stiffness, known.T @ seen)
-        surface = terms @ fit.astype(np.float32)
-    return surface.reshape(small.shape)
+    rows = np.concatenate([frame, np.arange(0, len(values), 5)])
+    known, seen, total = terms[rows], values[rows], np.ones(channels, np.float32)
+    fit = np.zeros((len(STIFFNESS), channels), np.float32)
+    fit[0] = [_median(channel) for channel in seen[: len(frame)].T]
+    for count in (len(frame), len(frame), len(rows), len(rows)):
+        distance = np.abs(seen[:count] - known[:count] @ fit) @ total
+        agree = distance <= 3 * _median(distance[: len(frame)]) + 2
+        trusted = known[:count].T * agree
+        normal = trusted @ known[:count] + STIFFNESS * (1 + np.count_nonzero(agree) / 10)
+        fit = np.linalg.solve(normal, trusted @ seen[:count]).astype(np.float32)
+    return (terms @ fit).reshape(small.shape)
 
 
 def _contrast_direction(residual: np.ndarray, polarity: Polarity) -> np.ndarray:
@@ -157,9 +198,9 @@ def _contrast_direction(residual: np.ndarray, polarity: Polarity) -> np.ndarray:
     channels = residual.shape[2]
     values = residual.reshape(-1, channels)
     # Edges, since glare and shadow differ from the background too, but gradually.
-    weight = _edge_strength(residual).reshape(-1, channels).sum(axis=1) ** 2
+    weight = (_edge_strength(residual).reshape(-1, channels) @ np.ones(channels, np.float32)) ** 2
     shift = weight @ values / (weight.sum() + 1e-9)
-    quiet = values[values @ shift < shift @ shift / 2 + 1e-9]
+    quiet = values[::3][values[::3] @ shift < shift @ shift / 2 + 1e-9]
     spread = quiet.T @ quiet / max(len(quiet), 1)
     direction = np.linalg.solve(spread + (np.trace(spread) + 4) * np.eye(channels), shift)
     if not direction.any():
@@ -177,10 +218,20 @@ def _edge_strength(image: np.ndarray) -> np.ndarray:
 def _edge_level(contrast: np.ndarray) -> float:
     """The level in the middle of the strongest edges."""
     while max(contrast.shape) > 4 * THUMBNAIL and min(contrast.shape) > 8:
-        contrast = cv2.resize(contrast, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        contrast = _halved(contrast)
     weight = _edge_strength(contrast)
     weight *= weight > 0.1 * weight.max()
-    return float(np.vdot(weight, contrast.astype(np.float32)) / (weight.sum() + 1e-9))
+    return float(np.vdot(weight, contrast) / (weight.sum() + 1e-9))
+
+
+def _without_glare(contrast: np.ndarray, raised: np.ndarray) -> np.ndarray:
+    """Drop what is raised but joins the background without any edge in between."""
+    strength = _edge_strength(contrast)
+    smooth = (strength < 0.03 * strength.max()).view(np.uint8)
+    regions = cv2.connectedComponents(smooth, connectivity=4)[1].ravel()
+    is_object = np.bincount(regions, raised.ravel()) > 0.5 * np.bincount(regions)
+    is_object[0] = True  # The edges themselves.
+    return raised & is_object[regions].reshape(raised.shape)
 
 
 def _fill_behind(small: np.ndarray, objects: np.ndarray) -> np.ndarray:
@@ -190,11 +241,11 @@ def _fill_behind(small: np.ndarray, objects: np.ndarray) -> np.ndarray:
         clear = (~objects).astype(np.float32)
     known = np.dstack([small * clear, clear])
     reach = max(small.shape)
-    total = known.mean(axis=(0, 1)) * 1e-4
+    total = 1e-4 * np.array(cv2.mean(known)[:2], np.float32)
     for share, weight in ((1 / 8, 1.0), (1 / 2, 0.02)):
         size = (int(reach * share) | 1,) * 2
         total = total + weight * cv2.blur(cv2.blur(known, size), size)
-    return (total[..., 0] / (total[..., 1] + 1e-12)).astype(np.float32)
+    return total[..., 0] / (total[..., 1] + 1e-12)
 
 
 def _calm(contrast: np.ndarray) -> np.ndarray:

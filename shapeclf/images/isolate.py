@@ -17,6 +17,7 @@ SHARP_SPAN = 64  # unless that leaves the shape smaller than this.
 LEAST_SPAN = 5  # Pixels; anything smaller is dirt.
 SMOOTH_SPAN = 96  # Smaller shapes are enlarged to about this, so that soft edges place outlines.
 PINHOLE = 0.004  # Holes under this share of the shape's area are flaws.
+DUST = 0.015  # Pieces with less than this share of the longest outline are passed over.
 MOST_PIECES = 200  # Only the largest are considered.
 
 
@@ -46,6 +47,7 @@ def isolate(pixels: np.ndarray, settings: Isolation, scale: float = 1.0) -> Shap
     pieces = sorted(everything, key=lambda piece: -len(piece.outline))[:MOST_PIECES]
     if not pieces or _is_pattern(mask, pieces):
         return None
+    pieces = [piece for piece in pieces if len(piece.outline) >= DUST * len(pieces[0].outline)]
     main = main_piece(pieces, mask.shape)
     if main.span < LEAST_SPAN:
         return None
@@ -73,9 +75,12 @@ def _is_drawing(main: Piece, size: tuple[int, ...]) -> bool:
 
 
 def _is_pattern(mask: np.ndarray, pieces: list[Piece]) -> bool:
-    """Stripes, weave or grain: many like pieces that run out over the frame."""
-    if len(pieces) < 6 or frame_of(mask).mean() < 0.25:
+    """Stripes, grain or mesh: many like pieces, or many holes, that run out over the frame."""
+    is_mesh = len(pieces[0].holes) >= 20 and pieces[0].box[2:] == mask.shape[::-1]
+    if (len(pieces) < 6 and not is_mesh) or frame_of(mask).mean() < 0.25:
         return False
+    if is_mesh:
+        return pieces[0].area < 0.75 * mask.size
     areas = [piece.area for piece in pieces]
     cut = sum(piece.area for piece in pieces if piece.touches_frame(mask.shape))
     return max(areas) < 0.25 * sum(areas) and (cut > 0.9 * sum(areas) or len(pieces) > 50)
