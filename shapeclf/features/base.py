@@ -1,5 +1,6 @@
 """What every kind of feature provides."""
 
+import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
@@ -36,6 +37,15 @@ class Mark:
 
     lines: Sequence[np.ndarray]
     role: Literal["fit", "misfit", "guide"] = "fit"
+
+
+def fit_marks(lines: Sequence[np.ndarray], poor: Sequence[np.ndarray]) -> list[Mark]:
+    """Cut lines into the runs that fit and those that do not, given a flag for each point."""
+    runs: dict[bool, list[np.ndarray]] = {False: [], True: []}
+    for line, flags in zip(lines, poor, strict=True):
+        for start, stop in itertools.pairwise([0, *np.flatnonzero(np.diff(flags)) + 1, len(line)]):
+            runs[bool(flags[start])].append(line[start : stop + 1])
+    return [Mark(runs[False], "fit"), Mark(runs[True], "misfit")]
 
 
 class FeatureKind(msgspec.Struct, tag_field="kind", frozen=True, dict=True, eq=False):

@@ -105,9 +105,9 @@ class Corners(FeatureKind, tag="corners", frozen=True):
         best, peaks = _survey(probe, _canvas(shape, probe.scale))
         lines = [
             shape.from_canvas(bank.sketch(*match[1:]), probe.scale.canvas, probe.scale.margin)
-            for match in (peaks if name.endswith(".count") else best).table
+            for match in (peaks if name.endswith(".count") and len(peaks) else best).table
         ]
-        return [Mark(lines)] if lines else []
+        return [Mark(lines, "fit" if len(peaks) else "misfit")]
 
 
 @cache

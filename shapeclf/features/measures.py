@@ -34,11 +34,28 @@ def _dent_floors(region: Region) -> list[np.ndarray]:
     return [region.hull, *(as_pairs(floor + region.length / 40 * CIRCLE) for floor in shown)]
 
 
+def _wave(region: Region, count: int = 0) -> list[np.ndarray]:
+    """The circle of the edge's mean radius, with the wave that repeats ``count`` times on it."""
+    centre = region.edge.mean()
+    spokes, wave = region.edge - centre, np.fft.rfft(region.radii)[count] if count else 0
+    crest = spokes[int(-np.angle(wave) / (2 * np.pi) * len(spokes) / max(count, 1))]
+    turns = np.linspace(0, 2 * np.pi, 181)
+    radii = np.abs(spokes).mean() * (1 + 2 * abs(wave) / len(spokes) * np.cos(count * turns))
+    return [as_pairs(centre + radii * np.exp(1j * (turns + np.angle(crest))))]
+
+
+def _centres(region: Region) -> list[np.ndarray]:
+    dots = (
+        as_pairs(c + region.length / 60 * CIRCLE) for c in (region.ellipse[0], region.circle[0])
+    )
+    return [*region.circle_line(), region.hull, *dots]
+
+
 def _symmetry(count: int, example: str) -> Measure:
     return Measure(
         f"how strongly the outline bulges {count} times around, as {example} does (0 for a circle)",
         lambda region: region.waves[count],
-        Region.circle_line,
+        lambda region: _wave(region, count),
     )
 
 
@@ -98,12 +115,12 @@ MEASURES = {
     "radius_spread": Measure(
         "how much the distance from centre to outline varies (0 for a circle)",
         lambda r: r.radii.std(),
-        Region.circle_line,
+        _wave,
     ),
     "lopsidedness": Measure(
         "how far the hull's weight sits from the middle, in radii (0 when balanced)",
         lambda r: abs(r.ellipse[0] - r.circle[0]) / r.circle[1],
-        Region.circle_line,
+        _centres,
     ),
     "dents": Measure(
         f"number of dents deeper than {DENT:.0%} of its length",

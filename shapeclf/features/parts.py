@@ -9,7 +9,8 @@ import cv2
 import msgspec
 import numpy as np
 
-from shapeclf.features.base import Feature, FeatureKind, Mark
+from shapeclf.features.base import Feature, FeatureKind, Mark, fit_marks
+from shapeclf.features.templates.portrait import by_kinship
 from shapeclf.images.outline import as_pairs
 from shapeclf.images.shape import Shape
 from shapeclf.jit import kernel
@@ -19,6 +20,7 @@ LENGTH = 13  # Points of a part.
 STRIDES = (1, 3)  # A part spans about a tenth of the outline, or a good quarter.
 PER_STRIDE = 6
 SHARPNESS = 25  # Turns the misfit into a score.
+MISFIT = 0.06  # The gap that counts as a poor fit, as a share of the part's length.
 
 
 def outlines(shapes: Sequence[Shape]) -> np.ndarray:
@@ -68,6 +70,14 @@ def _normalised(lines: np.ndarray, part: slice = slice(None)) -> np.ndarray:
     return lines * (np.abs(heading) / heading / size)[:, None]
 
 
+def _laid(line: np.ndarray, part: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
+    """A part at its best place on an outline, and the points of the outline that it meets."""
+    _, [start], [mirrored] = _locate(line[None], part, stride)
+    found = (_mirrored(line) if mirrored else line)[(start + stride * np.arange(LENGTH)) % POINTS]
+    placed = found.mean() + part * np.vdot(part, found)
+    return (_mirrored(placed), _mirrored(found)) if mirrored else (placed, found)
+
+
 class Parts(FeatureKind, tag="parts", frozen=True):
     """The best match to each learned part, anywhere on the outline.
 
@@ -75,7 +85,7 @@ class Parts(FeatureKind, tag="parts", frozen=True):
     ----------
     points : float32, (parts, LENGTH, 2)
     settings : float32, (parts, POINTS, 2)
-        For pictures: the average outline around each part, in the class that it is named after.
+        For pictures: a typical outline that has each part, of the class that it is named after.
     """
 
     names: tuple[str, ...]
@@ -115,24 +125,21 @@ class Parts(FeatureKind, tag="parts", frozen=True):
         return [name for name in self.names if name in names]
 
     def evidence(self, shape: Shape, name: str) -> list[Mark]:
-        (part, stride), lines = self._parts[name], outlines([shape])
-        _, [start], [mirrored] = _locate(lines, part, stride)
-        found = (_mirrored(lines) if mirrored else lines)[
-            0, (start + stride * np.arange(LENGTH)) % POINTS
-        ]
-        placed = found.mean() + part * np.vdot(part, found)
-        return [Mark([shape.to_image(as_pairs(_mirrored(placed) if mirrored else placed))])]
+        placed, found = _laid(outlines([shape])[0], *self._parts[name])
+        poor = np.abs(placed - found) > MISFIT * np.abs(np.diff(placed)).sum()
+        guide, edge = (shape.to_image(as_pairs(line)) for line in (placed, found))
+        return [Mark([guide], "guide"), *fit_marks([edge], [poor])]
 
     def picture(self, template: str) -> np.ndarray:
-        index, side = self.names.index(template), 192
-        around = self.settings[index]
+        around, side = self.settings[self.names.index(template)], 192
+        placed = _laid((around @ np.array([1, 1j])).astype(np.complex64), *self._parts[template])[0]
         middle, zoom = (
             (around.min(0) + around.max(0)) / 2,
             0.85 * side / np.ptp(around, axis=0).max(),
         )
         outline, part = (
             np.rint(16 * ((line - middle) * zoom + side / 2)).astype(np.int32)
-            for line in (around, self.points[index])
+            for line in (around, as_pairs(placed))
         )
         picture = np.full((side, side, 3), 255, np.uint8)
         cv2.fillPoly(picture, [outline], (208, 215, 226), cv2.LINE_AA, 4)
@@ -169,9 +176,19 @@ def learn_parts(lines: np.ndarray, labels: np.ndarray, classes: Sequence[str], s
         best = np.lexsort((-score, labels != label))[: min(8, np.count_nonzero(labels == label))]
         turned = np.where(mirrored[best, None], _mirrored(lines[best]), lines[best])
         rolled = np.take_along_axis(turned, (start[best, None] + np.arange(POINTS)) % POINTS, 1)
-        settings.append(_normalised(rolled, slice(0, stride * LENGTH, stride)).mean(axis=0))
+        settings.append(_typical(rolled, mirrored[best]))
     curves, strides = zip(*parts, strict=True)
     return Parts(tuple(names), strides, as_pairs(np.array(curves)), as_pairs(np.array(settings)))
+
+
+def _typical(lines: np.ndarray, mirrored: np.ndarray) -> np.ndarray:
+    """Average the three most alike of some outlines, the way up that the most typical one lies."""
+    lines = lines - lines.mean(axis=1, keepdims=True)
+    lines /= np.linalg.norm(lines, axis=1, keepdims=True) + 1e-9
+    overlaps = lines @ lines.conj().T
+    first, *_ = alike = by_kinship(np.abs(overlaps))[:3]
+    average = overlaps[first, alike] * np.abs(overlaps[first, alike]) ** 8 @ lines[alike]
+    return _mirrored(average) if mirrored[first] else average
 
 
 def _clusters(lines: np.ndarray, stride: int, random: np.random.Generator) -> np.ndarray:

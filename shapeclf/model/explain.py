@@ -19,7 +19,7 @@ from shapeclf.model.sheet import Columns, closest_class
 from shapeclf.rules import tree
 from shapeclf.rules.apply import holds
 from shapeclf.rules.text import format_expression, format_lines, format_name
-from shapeclf.rules.tree import Compare, CompareFeatures, Condition
+from shapeclf.rules.tree import Compare, CompareFeatures, Condition, RuleList
 
 CLOSEST = 3  # Classes whose templates are listed.
 
@@ -66,9 +66,10 @@ class Explanation:
     steps
         The lines that were tried; the last one decided.
     closest
-        Every class by the match of its closest template, best first, if the rules ask for that.
+        The classes whose templates the rules consult, best match first.
     flip
-        The nearest change that gives another class, if any does.
+        The nearest change that gives another class, if any does. ``rival`` is the line that would
+        give it, as this image reads on it now.
     """
 
     model: Model = field(repr=False)
@@ -80,6 +81,7 @@ class Explanation:
     steps: tuple[Step, ...] = field(default=(), repr=False)
     closest: tuple[Likeness, ...] = field(default=(), repr=False)
     flip: Flip | None = None
+    rival: Step | None = field(default=None, repr=False)
 
     @property
     def status(self) -> Status:
@@ -160,6 +162,8 @@ def explain_shape(model: Model, shape: Shape, path: str = "") -> Explanation:
         return _blank(model, shape.image, path)
     classifier = model.classifier
     values = dict(zip(model.names, result.values.tolist(), strict=True))
+    columns = {name: np.array([value], np.float32) for name, value in values.items()}
+    flip = nearest_flip(classifier.rules, model.classes, classifier.spread, values)
     return Explanation(
         model,
         replace(result, path=path),
@@ -167,9 +171,10 @@ def explain_shape(model: Model, shape: Shape, path: str = "") -> Explanation:
         shape,
         _declined(model, shape, result, values),
         values,
-        tuple(_steps(model, _columns(values), result.rule)),
-        _closest(model, shape, values) if tree.uses_closest(classifier.rules) else (),
-        nearest_flip(classifier.rules, model.classes, classifier.spread, values),
+        tuple(_step(model, columns, line + 1, result.rule) for line in range(result.rule)),
+        _closest(model, shape, values),
+        flip,
+        _step(model, columns, flip.rule, result.rule) if flip else None,
     )
 
 
@@ -190,11 +195,7 @@ def _blank(model: Model, image: np.ndarray, path: str) -> Explanation:
     return Explanation(model, Prediction("blank", path=path), image, declined="no shape stands out")
 
 
-def _columns(values: dict[str, float]) -> Columns:
-    return {name: np.array([value], np.float32) for name, value in values.items()}
-
-
-def _steps(model: Model, columns: Columns, decider: int) -> Iterator[Step]:
+def _step(model: Model, columns: Columns, number: int, decider: int) -> Step:
     rules, closest = model.classifier.rules, closest_class(columns, model.classes)
 
     def read(condition: Condition) -> Reading:
@@ -207,30 +208,23 @@ def _steps(model: Model, columns: Columns, decider: int) -> Iterator[Step]:
             case _:
                 assert closest is not None
                 measured = f"it is {format_name(model.classes[closest[0]])}"
-        return Reading(
-            condition, bool(holds(condition, columns, model.classes, closest)[0]), measured
-        )
+        [truth] = holds(condition, columns, model.classes, closest)
+        return Reading(condition, bool(truth), measured)
 
-    for place, (answer, test) in enumerate(format_lines(rules)[:decider]):
-        conditions = [c for rule in rules.rules[place : place + 1] for c in tree.conditions(rule)]
-        yield Step(
-            place + 1, f"{answer} {test}", place + 1 == decider, tuple(map(read, conditions))
-        )
+    line = RuleList(rules.rules[number - 1 : number], rules.otherwise)
+    answer, test = format_lines(line)[0]
+    readings = tuple(map(read, tree.conditions(line)))
+    return Step(number, f"{answer}  {test}", number == decider, readings)
 
 
 def _closest(model: Model, shape: Shape, values: dict[str, float]) -> tuple[Likeness, ...]:
-    features = model.features
-    kinds = set(features.templates_behind([match_name(c) for c in model.classes]).values())
+    names = {label: match_name(label) for label in model.classes if match_name(label) in values}
+    behind = model.features.templates_behind
+    kinds = set(behind(names.values()).values())
     scores = {name: s[0] for kind in kinds for name, s in kind.template_scores([shape]).items()}
     found = [
-        Likeness(
-            label,
-            max(
-                features.templates_behind([match_name(label)]), key=scores.__getitem__, default=None
-            ),
-            values[match_name(label)],
-        )
-        for label in model.classes
+        Likeness(label, max(behind([name]), key=scores.__getitem__, default=None), values[name])
+        for label, name in names.items()
     ]
     return tuple(sorted(found, key=lambda one: -one.match))
 

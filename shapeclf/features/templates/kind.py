@@ -1,6 +1,5 @@
 """Learned whole-shape templates as features."""
 
-import itertools
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import ClassVar, Self
@@ -9,15 +8,15 @@ import cv2
 import msgspec
 import numpy as np
 
-from shapeclf.features.base import Feature, FeatureKind, Mark, match_name
+from shapeclf.features.base import Feature, FeatureKind, Mark, fit_marks, match_name
 from shapeclf.features.templates import portrait
 from shapeclf.features.templates.learn import class_matches
 from shapeclf.features.templates.metric import Metric
-from shapeclf.features.templates.poses import TILT, WIDTH, Poses, descriptors, sketches
-from shapeclf.features.templates.sketch import SECTORS, SIDE, cells_of, placement, polar
+from shapeclf.features.templates.poses import TILT, WIDTH, Poses, descriptors
+from shapeclf.features.templates.sketch import SIDE, placement
 from shapeclf.images.shape import Shape
 
-MISFIT = 0.007  # The share of a unit descriptor's energy, in one cell, that counts as a poor fit.
+MISFIT = 3.0  # Portrait pixels from the template's outline: a sixth of the radius of gyration.
 
 
 class Templates(FeatureKind, tag="templates", frozen=True):
@@ -112,31 +111,24 @@ class Templates(FeatureKind, tag="templates", frozen=True):
         scores, poses = self.poses.match(row, self.rows[own])
         best = scores[0].argmax()
         posed = portrait.chain(
-            portrait.about_centres(self.poses.matrices[poses[0, best]], SIDE, SIDE),
+            portrait.about_centres(
+                portrait.ZOOM * self.poses.matrices[poses[0, best]], SIDE, portrait.PORTRAIT
+            ),
             placement(shape, self.unstretch)[0],
         )
-        back = portrait.chain(
-            cv2.invertAffineTransform(posed),
-            portrait.about_centres(np.eye(2) / portrait.ZOOM, portrait.PORTRAIT, SIDE),
-        )
-        drawn = [
-            line @ back[:, :2].T + back[:, 2] for line in portrait.edges(self.portraits[own[best]])
+        drawn, back = portrait.edges(self.portraits[own[best]]), cv2.invertAffineTransform(posed)
+        outline = np.concatenate([np.empty((0, 2)), *drawn])
+        contours = (c for piece in shape.pieces for c in (piece.outline, *piece.holes))
+        edges = [portrait.smoothed(contour[:, 0]) for contour in contours]
+        gaps = [_gaps(edge @ posed[:, :2].T + posed[:, 2], outline) for edge in edges]
+        return [
+            Mark([shape.to_image(line @ back[:, :2].T + back[:, 2]) for line in drawn], "guide"),
+            *fit_marks(list(map(shape.to_image, edges)), [gap > MISFIT for gap in gaps]),
         ]
-        real, imaginary = sketches(self.poses.apply(row, poses[:, best]) - self.rows[own[best]])[
-            0
-        ].swapaxes(0, 1)
-        poor = np.square(cells_of(real + 1j * imaginary)).sum(axis=2) > MISFIT
-        return [Mark([shape.to_image(line) for line in drawn], "guide"), *_fit(shape, posed, poor)]
 
 
-def _fit(shape: Shape, posed: np.ndarray, poor: np.ndarray) -> list[Mark]:
-    """Cut the shape's edges into the runs that lie in poorly fitting cells, and the others."""
-    runs: dict[bool, list[np.ndarray]] = {False: [], True: []}
-    for contour in (c for piece in shape.pieces for c in (piece.outline, *piece.holes)):
-        points = np.concatenate([contour[:, 0], contour[:1, 0]])
-        ring, sector = np.rint(polar(points @ posed[:, :2].T + posed[:, 2])).astype(int)
-        is_poor = poor[ring, sector % SECTORS]
-        cuts = [0, *np.flatnonzero(np.diff(is_poor)) + 1, len(points)]
-        for start, stop in itertools.pairwise(cuts):
-            runs[bool(is_poor[start])].append(shape.to_image(points[start : stop + 1]))
-    return [Mark(runs[False], "fit"), Mark(runs[True], "misfit")]
+def _gaps(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The distance from each point to the nearest of the others."""
+    from scipy.spatial import KDTree
+
+    return KDTree(others).query(points)[0]

@@ -11,6 +11,7 @@ from shapeclf.images.shape import Shape
 ZOOM = 1.25  # Portrait pixels for each pixel of the canvas.
 PORTRAIT = 96
 PICTURE = 192
+FADE = 0.7  # What each shape weighs in a portrait, beside the next more typical one.
 INK = np.array([24, 50, 92])
 
 
@@ -27,7 +28,7 @@ def chain(second: np.ndarray, first: np.ndarray) -> np.ndarray:
 def paint(
     shapes: Sequence[Shape], poses: np.ndarray, unstretch: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Average shapes, each turned by its 2×2 pose.
+    """Average shapes, each turned by its 2×2 pose; the most typical weigh most.
 
     Returns
     -------
@@ -35,21 +36,41 @@ def paint(
     stretch : float32, (2, 2)
         What gives the portrait back the proportions that its shapes have on average.
     """
-    total, stretch = np.zeros((PORTRAIT, PORTRAIT)), np.zeros((2, 2))
+    if not shapes:
+        return np.zeros((PORTRAIT, PORTRAIT), np.uint8), np.eye(2, dtype=np.float32)
+    views, stretches = [], []
     for shape, pose in zip(shapes, poses, strict=True):
         matrix, zoom = placement(shape, unstretch)
         posed = chain(about_centres(ZOOM * pose, SIDE, PORTRAIT), matrix)
-        total += shape.warp(posed, PORTRAIT, zoom * ZOOM)
+        views.append(shape.warp(posed, PORTRAIT, zoom * ZOOM))
         undone = pose @ np.linalg.inv(matrix[:, :2]) @ pose.T
-        stretch += undone / np.linalg.norm(undone, 2)
-    portrait = np.rint(total * 255 / max(total.max(), 1)).astype(np.uint8)
-    return portrait, (stretch / len(shapes) if shapes else np.eye(2)).astype(np.float32)
+        stretches.append(undone / np.linalg.norm(undone, 2))
+    # A plain average of varied shapes is a blur, in which nobody would know the class.
+    weights = FADE ** np.argsort(by_kinship(np.reshape(views, (len(views), -1))))
+    total, stretch = (np.average(each, 0, weights) for each in (views, stretches))
+    return np.rint(total * 255 / max(total.max(), 1)).astype(np.uint8), stretch.astype(np.float32)
+
+
+def by_kinship(rows: np.ndarray) -> np.ndarray:
+    """Indices of rows: first the one nearest all others, then the rest by nearness to it.
+
+    >>> by_kinship(np.array([[0], [9], [5]]))
+    array([2, 1, 0])
+    """
+    gaps = np.linalg.norm(rows[:, None] * 1.0 - rows, axis=2)
+    return np.argsort(gaps[gaps.sum(axis=1).argmin()], kind="stable")
 
 
 def draw(portrait: np.ndarray, stretch: np.ndarray) -> np.ndarray:
-    """A portrait in its own proportions, dark on white, as RGB."""
-    matrix = about_centres(stretch * PICTURE / PORTRAIT, PORTRAIT, PICTURE)
+    """A portrait in its own proportions, filling a square, dark on white, as RGB."""
+    linear, middle = stretch.astype(float) * PICTURE / PORTRAIT, np.zeros(2)
+    if len(inked := (np.argwhere(portrait > 40)[:, ::-1] - (PORTRAIT - 1) / 2) @ linear.T):
+        zoom = 0.88 * PICTURE / (np.ptp(inked, axis=0).max() + 4)
+        linear, middle = linear * zoom, zoom * (inked.min(axis=0) + inked.max(axis=0)) / 2
+    matrix = about_centres(linear, PORTRAIT, PICTURE)
+    matrix[:, 2] -= middle
     shade = cv2.warpAffine(portrait, matrix, (PICTURE, PICTURE), flags=cv2.INTER_CUBIC) / 255
+    shade = shade * shade * (3 - 2 * shade)  # What most of the shapes share stands out.
     return (255 + shade[..., None] * (INK - 255)).astype(np.uint8)
 
 
@@ -57,6 +78,10 @@ def edges(portrait: np.ndarray) -> list[np.ndarray]:
     """The portrait's outlines, as closed lines of x, y."""
     mask = (portrait > 110).view(np.uint8)
     contours = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
-    lines = [contour[:, 0] for contour in contours if len(contour) > 12]
-    smooth = [(np.roll(p, 1, axis=0) + p + np.roll(p, -1, axis=0)) / 3 for p in lines]
-    return [np.concatenate([line, line[:1]]) for line in smooth]
+    return [smoothed(contour[:, 0]) for contour in contours if len(contour) > 12]
+
+
+def smoothed(contour: np.ndarray) -> np.ndarray:
+    """A ring of pixels as a closed line without their stairs."""
+    line = np.mean([np.roll(contour, step, axis=0) for step in (-1, 0, 1)], axis=0)
+    return np.concatenate([line, line[:1]])

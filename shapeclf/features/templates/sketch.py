@@ -124,9 +124,3 @@ def sketch(shapes: Sequence[Shape], unstretch: bool) -> np.ndarray:
     spectra = (cells.reshape(len(shapes), RINGS, len(transform)) @ transform).view(np.complex64)
     spectra = spectra.reshape(len(shapes), RINGS, WAVES, DIRECTIONS + 1).swapaxes(1, 2)
     return spectra.reshape(len(shapes), WAVES, CHANNELS)
-
-
-def cells_of(spectrum: np.ndarray) -> np.ndarray:
-    """Turn one sketch back into ``(RINGS, SECTORS, DIRECTIONS + 1)``; the last channel is fill."""
-    rings = spectrum.reshape(WAVES, RINGS, DIRECTIONS + 1)
-    return np.einsum("wrc,sdwc->rsd", rings, _TRANSFORM.conj()).real
