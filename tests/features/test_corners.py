@@ -61,4 +61,5 @@ def test_evidence_marks_each_counted_corner():
     for vertex in [(170, 50), (270, 50), (170, 150), (270, 150)]:
         assert np.linalg.norm(apexes - vertex, axis=1).min() < 4
     assert len(Corners().evidence(shape, "corner90.anywhere")[0].lines) == 1
-    assert Corners().evidence(shape, "notch90.count") == []
+    assert mark.role == "fit"
+    assert [one.role for one in Corners().evidence(shape, "notch90.count")] == ["misfit"]
