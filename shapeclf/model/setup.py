@@ -12,7 +12,7 @@ from shapeclf.model.options import Options
 from shapeclf.model.samples import Samples
 from shapeclf.model.splits import Split, advantage, class_weights, some_of_each
 
-MOST_ROWS = 2000  # Of each side of a split; more would not change the choices.
+MOST_ROWS = 2500  # Of each side of a split; more would not change the choices.
 
 
 class Setup(NamedTuple):
@@ -92,11 +92,11 @@ def choose_setup(samples: Samples, trials: Sequence[Split], count: int, options:
         setup = handed
     if given["rotate"] is None:
         upright = setup._replace(rotate=False)
-        if given["mirror"] is None and clearly(handed := upright._replace(mirror=False), upright):
+        if given["mirror"] is None and gain(handed := upright._replace(mirror=False), upright) >= 2:
             upright = handed
-        # Neither may matter alone and both together, as a mirrored 2 lies close to a 5.
-        strict = upright._replace(mirror=bool(given["mirror"]))
-        setup = next((other for other in (upright, strict) if clearly(other, setup)), setup)
+        setup = upright if clearly(upright, setup) else setup
+    elif given["mirror"] is None and not setup.rotate:
+        setup = handed if gain(handed, setup) >= 2 else setup
     if given["unstretch"] is None and gain(undone := setup._replace(unstretch=True), setup) > 1:
         setup = undone
     if given["fill_holes"] is None:

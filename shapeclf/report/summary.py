@@ -11,6 +11,7 @@ from shapeclf.rules import tree
 from shapeclf.rules.text import format_name, format_number, format_rules
 
 LISTED_CLASSES = 12
+EDITED = "The rules in force were edited or picked after training."
 
 
 def model_sections(model: Model) -> list[Section]:
@@ -23,7 +24,7 @@ def model_sections(model: Model) -> list[Section]:
         Section("Best model of each size", _sizes(model)),
         Section("Held-out accuracy", _held_out(model)),
         Section("Cross-validation", _cross_validation(model)),
-        Section("Notes", model.record.notes),
+        Section("Notes", [*[EDITED] * model.record.edited, *model.record.notes]),
     ]
     return [section for section in sections if section.blocks]
 
@@ -70,7 +71,9 @@ def _seeing(model: Model) -> list[Block]:
             }
         )
         if 0 < len(counts) <= LISTED_CLASSES:
-            lines.append(f"Templates: {', '.join(f'{n} of {c}' for c, n in counts.items())}.")
+            lines.append(
+                f"Templates: {', '.join(f'{format_name(c)} ×{n}' for c, n in counts.items())}."
+            )
     if (isolation := model.fixed.isolation) is None:
         lines.append("Images are taken as they are, so position and scale matter.")
     else:
@@ -107,6 +110,10 @@ def _checks(model: Model) -> list[Block]:
         rows.append(["unfamiliar", "a feature is outside its range below"])
     if calibration := model.classifier.calibration:
         basis = f"{'rough: only' if calibration.is_rough else 'calibrated on'} {calibration.rows:,} held-out answers"
+        if seen := calibration.in_training:
+            basis = (
+                f"may be too high: {seen:,} of its {calibration.rows:,} answers were in training"
+            )
         rows.append(["uncertain", f"confidence is under {checks.min_confidence:g} ({basis})"])
     return (
         [Table(["status", "no prediction is given when"], rows, "ll"), *_ranges(model)]
@@ -137,14 +144,14 @@ def _sizes(model: Model) -> list[Block]:
     sizes = [(one, model.size_of(one)) for one in model.sizes]
     mark = (
         "<- in use"
-        if model.record.held_out is None
+        if model.record.held_out is None or model.record.edited
         else "<- the smallest that validation cannot tell from the best"
     )
     rows = [
         [
             *map(str, (size.total, *size)),
             percent(one.validation),
-            mark if (one.rules, size) == (model.classifier.rules, model.size) else "",
+            mark if model.is_in_force(one) else "",
         ]
         for one, size in sizes
     ]

@@ -11,7 +11,8 @@ CANDIDATES = 120  # Shapes a class among which the first templates are picked.
 AVERAGED = 600  # Shapes a class that go into the averages and the metric.
 REFINE_FROM = 12  # Shapes a class; with fewer, averages do as well on new shapes.
 BATCH, EPOCHS, MOST_STEPS = 128, 12, 3000
-RATE, MOMENTUM, SHARPNESS = 0.04, 0.8, 20.0
+RATE, MOMENTUM, SHARPNESS = 0.02, 0.8, 40.0
+MARGIN = 0.1  # The lead over its rivals that the right template is trained to have.
 
 
 class Learned(NamedTuple):
@@ -113,8 +114,10 @@ def _refine(
             order = np.array_split(random.permutation(len(rows)), batches)
         batch = order[step % batches]
         scores, best_pose = poses.match(rows[batch], templates)
-        odds = np.exp(SHARPNESS * (scores - scores.max(axis=1, keepdims=True)))
-        own = odds * (owners == labels[batch, None])
+        is_own = owners == labels[batch, None]
+        scores = scores - MARGIN * is_own  # In double precision, where no odds underflow.
+        odds = np.exp(SHARPNESS * scores)
+        own = odds * is_own
         pull = own / own.sum(axis=1, keepdims=True) - odds / odds.sum(axis=1, keepdims=True)
         pull *= weights[batch, None]
 

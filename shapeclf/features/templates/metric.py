@@ -3,13 +3,14 @@
 import msgspec
 import numpy as np
 
+from shapeclf.arrays import check_array
 from shapeclf.features.templates.bends import BENDS
 from shapeclf.features.templates.poses import SKETCH, WIDTH, sketches
 from shapeclf.features.templates.sketch import CHANNELS, WAVES
 
-SHRINKAGE = 0.4  # Variance added in every direction, as a share of the mean.
+SHRINKAGE = 0.3  # Variance added in every direction, as a share of the mean.
 LEAST_VARIANCE = 0.02  # Of a unit descriptor; flawless training shapes must not make it brittle.
-BENDS_WEIGHT = 1.1
+BENDS_WEIGHT = 1.2
 
 
 class Metric(msgspec.Struct, frozen=True, eq=False):
@@ -26,6 +27,8 @@ class Metric(msgspec.Struct, frozen=True, eq=False):
         shapes = (self.sketch.shape, self.bends.shape, self.centre.shape)
         if shapes != ((WAVES, CHANNELS, CHANNELS), (BENDS, BENDS), (WIDTH,)):
             raise ValueError(f"a template metric has arrays of the shapes {shapes}")
+        for array in (self.sketch, self.bends, self.centre):
+            check_array("a template metric", array, np.float32, most=1e5)
 
     @classmethod
     def fit(cls, rows: np.ndarray, residuals: np.ndarray) -> "Metric":
