@@ -137,11 +137,13 @@ def find_labelled(path: PathLike, group_by: str | None = None) -> Dataset:
     return Dataset(parts["train"], parts.get("val"), parts.get("test"), reading)
 
 
-def stream_labelled(path: PathLike, names: Sequence[str] | None = None) -> Stream:
+def stream_labelled(
+    path: PathLike, names: Sequence[str] | None = None, every_part: bool = False
+) -> Stream:
     """Stream the labelled items to score a model on: the test part, where the data have one.
 
     With ``names``, the data must be a table with those features; without, they are images. Rows
-    without a label are passed over.
+    without a label are passed over. With ``every_part``, the other parts come too.
     """
     path = os.fspath(path)
     part: str | None
@@ -149,11 +151,12 @@ def stream_labelled(path: PathLike, names: Sequence[str] | None = None) -> Strea
         table = _labelled_table(path, names or ())
         rows, kind = _table_rows(table, names)
         part = next((part for part in ("test", "val") if part in table.parts), None)
-        rows = (row for row in rows if part is None or row.split == part)
+        rows = (row for row in rows if every_part or part in (None, row.split))
     else:
         streams, kind = _folder_parts(path)
         last = next(part for part in ("test", "val", "train") if part in streams)
-        rows = (Row(item, last, None) for item in streams[last])
+        wanted = list(streams) if every_part else [last]
+        rows = (Row(item, name, None) for name in wanted for item in streams[name])
         part = last if len(streams) > 1 else None
     rows = (row for row in rows if row.item.label)
     if (first := next(rows, None)) is None:
