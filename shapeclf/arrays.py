@@ -1,4 +1,4 @@
-"""NumPy arrays as plain JSON data: the ``enc_hook`` and ``dec_hook`` for msgspec.
+"""Stored NumPy arrays: a check on their values, and hooks for msgspec that make them plain JSON.
 
 >>> text = msgspec.json.encode(np.eye(2, dtype=np.uint8), enc_hook=encode_array)
 >>> text
@@ -22,6 +22,19 @@ class PlainArray(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ]
     shape: list[Annotated[int, msgspec.Meta(ge=0)]]
     values: list[bool | int | float]
+
+
+def check_array(name: str, array: np.ndarray, dtype: type, most: float | None = None) -> None:
+    """Refuse an array of another type or, given ``most``, with NaN or a value beyond ±``most``.
+
+    >>> check_array("rows", np.float32([1, np.nan]), np.float32, most=2)
+    Traceback (most recent call last):
+    ValueError: the array of rows holds values beyond ±2
+    """
+    if array.dtype != dtype:
+        raise ValueError(f"the array of {name} is {array.dtype}, not {np.dtype(dtype)}")
+    if most is not None and array.size and not -most <= array.min() <= array.max() <= most:
+        raise ValueError(f"the array of {name} holds values beyond ±{most:g}")
 
 
 def encode_array(value: Any) -> Any:

@@ -139,15 +139,14 @@ def _of_model(path: str) -> "TableSettings":
 
 
 def _feature_set(families: str | None, grid: "Grid") -> "FeatureSet":
-    from shapeclf.features.kinds import FIXED_KINDS, FeatureSet
-    from shapeclf.images.isolate import Isolation
+    from shapeclf.features.kinds import FeatureSet, of_families
 
     if families is None:
         return FeatureSet((grid,))
-    names = dict.fromkeys(name.strip() for name in families.split(","))
-    if names.keys() - FIXED_KINDS.keys():
-        raise click.UsageError(f"Choose --features from {', '.join(FIXED_KINDS)}.")
-    return FeatureSet(tuple(FIXED_KINDS[name] for name in names), Isolation())
+    try:
+        return of_families(families)
+    except ShapeclfError as error:
+        raise click.UsageError(str(error)) from error
 
 
 def _grid(files: tuple[Path, ...], angles: tuple[float, ...] | None, **settings: Any) -> "Grid":

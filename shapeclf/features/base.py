@@ -48,7 +48,9 @@ def fit_marks(lines: Sequence[np.ndarray], poor: Sequence[np.ndarray]) -> list[M
     return [Mark(runs[False], "fit"), Mark(runs[True], "misfit")]
 
 
-class FeatureKind(msgspec.Struct, tag_field="kind", frozen=True, dict=True, eq=False):
+class FeatureKind(
+    msgspec.Struct, tag_field="kind", frozen=True, dict=True, eq=False, forbid_unknown_fields=True
+):
     """A family of features. Its fields are its settings, and are stored in the model file.
 
     Fields hold JSON values or NumPy arrays; anything derived is a ``functools.cached_property``.

@@ -7,6 +7,7 @@ from typing import get_args
 import msgspec
 import numpy as np
 
+from shapeclf.errors import ShapeclfError
 from shapeclf.features.base import Feature, FeatureKind
 from shapeclf.features.corners import Corners
 from shapeclf.features.grid import Grid
@@ -35,6 +36,8 @@ class FeatureSet(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknow
     isolation: Isolation | None = None
 
     def __post_init__(self) -> None:
+        if len({kind.tag for kind in self.kinds}) < len(self.kinds):
+            raise ValueError("a kind of feature is given twice")
         for kind in self.kinds:
             if self.isolation is None and kind.needs_isolation:
                 raise ValueError(f"the features '{kind.tag}' need an isolated shape")
@@ -55,3 +58,12 @@ class FeatureSet(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknow
     def templates_behind(self, names: Collection[str]) -> dict[str, FeatureKind]:
         """The learned templates behind some features, by name, each with its kind."""
         return {template: kind for kind in self.kinds for template in kind.templates_behind(names)}
+
+
+def of_families(families: str | Sequence[str]) -> FeatureSet:
+    """Fixed kinds over the isolated shape, by their names in a list or between commas."""
+    listed = families.split(",") if isinstance(families, str) else families
+    names = dict.fromkeys(name.strip() for name in listed)
+    if not names or names.keys() - FIXED_KINDS.keys():
+        raise ShapeclfError(f"Choose features from {', '.join(FIXED_KINDS)}, not {families!r}.")
+    return FeatureSet(tuple(FIXED_KINDS[name] for name in names), Isolation())

@@ -9,6 +9,7 @@ import cv2
 import msgspec
 import numpy as np
 
+from shapeclf.arrays import check_array
 from shapeclf.features.base import Feature, FeatureKind, Mark, fit_marks
 from shapeclf.features.templates.portrait import by_kinship
 from shapeclf.images.outline import as_pairs
@@ -100,6 +101,8 @@ class Parts(FeatureKind, tag="parts", frozen=True):
             raise ValueError(f"{count} parts have arrays of the shapes {shapes}")
         if not all(0 < stride * LENGTH < POINTS for stride in self.strides):
             raise ValueError("a part is longer than an outline")
+        check_array("parts", self.points, np.float32, most=2)
+        check_array("outlines", self.settings, np.float32, most=1e4)
 
     @cached_property
     def _parts(self) -> dict[str, tuple[np.ndarray, int]]:
@@ -135,10 +138,10 @@ class Parts(FeatureKind, tag="parts", frozen=True):
         placed = _laid((around @ np.array([1, 1j])).astype(np.complex64), *self._parts[template])[0]
         middle, zoom = (
             (around.min(0) + around.max(0)) / 2,
-            0.85 * side / np.ptp(around, axis=0).max(),
+            0.85 * side / (np.ptp(around, axis=0).max() + 1e-9),
         )
         outline, part = (
-            np.rint(16 * ((line - middle) * zoom + side / 2)).astype(np.int32)
+            np.rint(16 * ((line - middle) * zoom + side / 2)).clip(-1e5, 1e5).astype(np.int32)
             for line in (around, as_pairs(placed))
         )
         picture = np.full((side, side, 3), 255, np.uint8)

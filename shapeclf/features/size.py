@@ -16,7 +16,7 @@ from shapeclf.images.shape import Shape
 class Size(FeatureKind, tag="size", frozen=True):
     """Length, width and area, where one pixel of the original file is ``pixel`` units wide."""
 
-    pixel: Annotated[float, msgspec.Meta(gt=0)] = 1.0
+    pixel: Annotated[float, msgspec.Meta(gt=0, le=1e12)] = 1.0
     unit: str = "px"
 
     def features(self) -> list[Feature]:

@@ -214,8 +214,6 @@ class Table:
 
 
 def _encoding(path: str) -> str:
-    from charset_normalizer import from_bytes
-
     try:
         with open(path, "rb") as file:
             sample = file.read(SAMPLE_BYTES)
@@ -223,6 +221,13 @@ def _encoding(path: str) -> str:
         raise ShapeclfError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
     if len(sample) == SAMPLE_BYTES:
         sample = sample[: sample.rfind(b"\n") // 2 * 2]  # Not in the middle of a character.
+    return text_encoding(sample)
+
+
+def text_encoding(sample: bytes) -> str:
+    """Which of the encodings that editors and spreadsheets save in some bytes have."""
+    from charset_normalizer import from_bytes
+
     found = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
     possible = {name for match in found for name in match.could_be_from_charset}
     return "utf_8_sig" if "utf_8" in possible or not possible else found[0].encoding

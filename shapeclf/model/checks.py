@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from shapeclf.model.record import Share
 from shapeclf.model.sheet import Columns, match_table
 from shapeclf.model.spread import Spread
 from shapeclf.rules import tree
@@ -26,7 +27,7 @@ class Range(msgspec.Struct, frozen=True):
     high: float
 
 
-class Familiarity(msgspec.Struct, frozen=True):
+class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What a shape must keep to: a least match to its closest template, or ranges of features."""
 
     least_match: float | None = None
@@ -97,13 +98,13 @@ def _range(label: str | None, name: str, quantiles: np.ndarray, room: float, lea
     return Range(label, name, max(round(low - room, digits), floor), round(high + room, digits))
 
 
-class Checks(msgspec.Struct, frozen=True):
+class Checks(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The checks that hold whatever the rules are.
 
     ``least_span`` is in pixels of the original file; ``single`` declines several objects.
     """
 
-    min_confidence: float = 0.5
+    min_confidence: Share = 0.5
     least_span: float = 0.0
     single: bool = False
 

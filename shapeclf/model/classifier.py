@@ -10,6 +10,7 @@ from shapeclf.features.base import match_name
 from shapeclf.features.templates.kind import Templates
 from shapeclf.model.checks import Familiarity
 from shapeclf.model.confidence import Calibration, Support, signs
+from shapeclf.model.record import Share
 from shapeclf.model.sheet import Columns, closest_class
 from shapeclf.model.spread import Spread
 from shapeclf.rules import tree
@@ -39,11 +40,13 @@ class Classifier(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=Tr
     familiarity: Familiarity
     support: Support = ()
     calibration: Calibration | None = None
-    validation: float | None = None
+    validation: Share | None = None
 
     def __post_init__(self) -> None:
         if (self.support or self.calibration) and len(self.support) != len(self.rules.rules) + 1:
             raise ValueError("the rules and their support differ in length")
+        if not all(0 <= right <= decided for decided, right in self.support):
+            raise ValueError("a rule's support is not a count of right answers among more")
 
     def rule_features(self, classes: Sequence[str]) -> list[str]:
         """The features that the rules need; the closest template needs every class's match."""

@@ -59,11 +59,19 @@ def signs(
 
 
 class Calibration(msgspec.Struct, frozen=True):
-    """A logistic curve over `signs`, fitted on ``rows`` held-out answers."""
+    """A logistic curve over `signs`, fitted on ``rows`` answers.
+
+    They are held out, except that for edited rules ``in_training`` of them were not.
+    """
 
     weights: tuple[float, float, float]
     bias: float
     rows: int
+    in_training: int = 0
+
+    def __post_init__(self) -> None:
+        if not all(abs(number) <= 1e6 for number in (*self.weights, self.bias)):
+            raise ValueError("the weights of the confidence are out of range")
 
     @classmethod
     def fit(cls, evidence: np.ndarray, right: np.ndarray) -> "Calibration":
@@ -92,7 +100,7 @@ class Calibration(msgspec.Struct, frozen=True):
 
     @property
     def is_rough(self) -> bool:
-        return self.rows < ENOUGH
+        return self.rows - self.in_training < ENOUGH
 
     def apply(self, evidence: np.ndarray) -> np.ndarray:
         """Confidences, to three decimals and short of certainty."""

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 import numpy as np
@@ -13,12 +14,20 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.features.base import FeatureKind
 from shapeclf.features.kinds import FeatureSet
 from shapeclf.images.batches import process
+from shapeclf.images.given import Images, as_item, as_items
 from shapeclf.images.items import Item
+from shapeclf.images.read import Source
 from shapeclf.images.shape import Shape
 from shapeclf.model.checks import Checks, Status
 from shapeclf.model.classifier import Classifier
 from shapeclf.model.record import Record, fingerprint
+from shapeclf.parallel import map_batches, single_threaded
 from shapeclf.rules import tree
+
+if TYPE_CHECKING:
+    from shapeclf.model.explain import Explanation
+
+MAX_SIZES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,17 +104,31 @@ class Model(
     sizes: tuple[Classifier, ...] = ()
 
     def __post_init__(self) -> None:
-        if len(set(self.classes)) != len(self.record.counts) or len(self.classes) < 2:
+        if not len(set(self.classes)) == len(self.classes) == len(self.record.counts) >= 2:
             raise ValueError("the classes do not match their counts")
+        if len(self.sizes) > MAX_SIZES:
+            raise ValueError(f"there are more than {MAX_SIZES:,} sizes")
+        classes = set(self.classes)
         for classifier in (self.classifier, *self.sizes):
-            known = set(classifier.spread.names)
-            if features := self.features_of(classifier):
-                known &= set(features.catalogue)
-            tree.validate(classifier.rules, features=known, classes=self.classes)
-            needed = {*classifier.rule_features(self.classes), *classifier.familiarity.features}
-            labels = {limit.label for limit in classifier.familiarity.ranges}
-            if needed - known or labels - {None, *self.classes}:
-                raise ValueError("the rules or checks name what the model does not have")
+            self._check(classifier, classes)
+
+    def _check(self, classifier: Classifier, classes: set[str]) -> None:
+        if classifier.spread.quantiles.shape[1] != len(classes):
+            raise ValueError("the quantiles do not match the classes")
+        known, templates = set(classifier.spread.names), classifier.templates
+        if templates and (self.fixed is None or templates.classes != self.classes):
+            raise ValueError("the templates are not those of this model")
+        if self.fixed and self.features_of(classifier):  # Which checks that the kinds go together.
+            learned = {feature.name for feature in templates.features()} if templates else set()
+            known = {name for name in known if name in learned or name in self.fixed.catalogue}
+        tree.validate(classifier.rules, features=known, classes=classes)
+        needed = {*classifier.rule_features(self.classes), *classifier.familiarity.features}
+        labels = {limit.label for limit in classifier.familiarity.ranges}
+        if needed - known or labels - classes - {None}:
+            raise ValueError("the rules or checks name what the model does not have")
+
+    def __repr__(self) -> str:
+        return f"<shapeclf.Model: {len(self.classes)} classes, size {self.size.total}>"
 
     def features_of(self, classifier: Classifier) -> FeatureSet | None:
         """Every feature that one size of this model can compute."""
@@ -140,6 +163,12 @@ class Model(
     @property
     def size(self) -> Size:
         return self.size_of(self.classifier)
+
+    def is_in_force(self, classifier: Classifier) -> bool:
+        """Whether this is the classifier in force, or its twin among the sizes."""
+        ours = self.classifier
+        alike = (classifier.rules, classifier.validation) == (ours.rules, ours.validation)
+        return alike and self.size_of(classifier) == self.size
 
     def with_min_confidence(self, least: float) -> "Model":
         """The same model, declining answers under another confidence."""
@@ -176,7 +205,7 @@ class Model(
         return [Prediction("blank") if shape.is_flat else one for one, shape in pairs]
 
     def predict_items(self, items: Iterable[Item], fingerprints: bool = False) -> list[Prediction]:
-        """Read and classify a batch of images; one that cannot be read gets the status ``error``."""
+        """Read and classify a batch; an image that cannot be read gets the status ``error``."""
 
         def classify(shapes: list[Shape]) -> list[Prediction]:
             predictions = self.predict_shapes(shapes)
@@ -194,6 +223,40 @@ class Model(
             )
             for outcome in process(items, self.features.isolation, classify)
         ]
+
+    def predict(self, image: Source) -> Prediction:
+        """Classify a file, or an array: ``(height, width)``, or with RGB or RGBA channels last.
+
+        An image that cannot be read gets the status ``error``, and raises nothing.
+        """
+        with single_threaded():
+            return self.predict_items([as_item(image)])[0]
+
+    def predict_many(self, images: Images, jobs: int | None = 1) -> list[Prediction]:
+        """`predict` files and arrays, a stacked array or a folder; ``jobs=None`` uses all cores."""
+        batches = map_batches(self.predict_items, as_items(images), jobs=jobs)
+        return list(chain.from_iterable(batches))
+
+    def explain(self, image: Source) -> "Explanation":
+        """Why a file or an array gets its answer."""
+        from shapeclf.model.explain import explain
+
+        with single_threaded():
+            return explain(self, image)
+
+    def rules(self, size: int | None = None) -> str:
+        """The rules and templates as editable text: those in force, or of another of the sizes."""
+        from shapeclf.model.edit_text import model_text
+
+        return model_text(self, size)
+
+    def edit(self, text: str, data: str | os.PathLike[str] | None = None) -> "Model":
+        """A model with the rules of some text, measured on a labelled folder or table if given."""
+        from shapeclf.model.edit_text import edit
+        from shapeclf.model.remeasure import remeasure
+
+        edited = edit(self, text)
+        return edited if data is None else remeasure(edited, edited, data, jobs=1).model
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file, atomically."""

@@ -1,11 +1,16 @@
 """What a model remembers of its training, for its reports."""
 
 import hashlib
+from typing import Annotated
 
 import msgspec
 import numpy as np
 
+from shapeclf.arrays import check_array
 from shapeclf.model.scores import Scores
+
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+MAX_IMAGES = 1 << 25  # As many fingerprints as a model file has room for.
 
 
 def fingerprint(data: np.ndarray) -> int:
@@ -20,7 +25,7 @@ class Trial(msgspec.Struct, frozen=True):
 
     name: str
     words: str
-    accuracy: float
+    accuracy: Share
     culprit: str | None = None
 
 
@@ -28,9 +33,9 @@ class Robustness(msgspec.Struct, frozen=True):
     """Accuracy on some training images as they are, spoilt, and shrunk to spans in pixels."""
 
     images: int
-    accuracy: float
+    accuracy: Share
     trials: tuple[Trial, ...]
-    spans: tuple[tuple[int, float], ...] = ()
+    spans: tuple[tuple[int, Share], ...] = ()
 
     @property
     def shortcuts(self) -> list[Trial]:
@@ -52,6 +57,10 @@ class Record(msgspec.Struct, frozen=True, eq=False):
         How the sizes' validation accuracy was obtained.
     folds
         With ``--cv``, each fold's accuracy; ``recurrence`` counts the folds that used a feature.
+    edited
+        Whether the rules in force are other than those that training chose.
+    fingerprinted
+        After an edit, the features that the first rules read: a table's rows were hashed by these.
     """
 
     counts: tuple[int, ...]
@@ -61,7 +70,16 @@ class Record(msgspec.Struct, frozen=True, eq=False):
     chosen_on: str = ""
     held_out: Scores | None = None
     cross_validated: Scores | None = None
-    folds: tuple[float, ...] = ()
+    folds: tuple[Share, ...] = ()
     recurrence: dict[str, int] = {}
     robustness: Robustness | None = None
     notes: tuple[str, ...] = ()
+    edited: bool = False
+    fingerprinted: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_array("fingerprints", self.fingerprints, np.int64)
+        if self.fingerprints.ndim != 1:
+            raise ValueError("the fingerprints are not a list")
+        if not 0 < sum(self.counts) <= MAX_IMAGES or min(self.counts) < 0:
+            raise ValueError(f"the classes do not count 1 to {MAX_IMAGES:,} images")

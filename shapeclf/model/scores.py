@@ -6,6 +6,8 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from shapeclf.arrays import check_array
+
 Z = 1.96
 
 
@@ -33,6 +35,9 @@ class Scores(msgspec.Struct, frozen=True, eq=False):
     method: str
 
     def __post_init__(self) -> None:
+        check_array("confusions", self.confusion, np.int64, most=2**36)
+        if self.confusion.min(initial=0) < 0:
+            raise ValueError("a confusion matrix holds a negative count")
         if self.confusion.shape != (len(self.labels), len(self.labels) + 1) or not self.images > 0:
             raise ValueError(f"a confusion matrix of shape {self.confusion.shape} does not fit")
 

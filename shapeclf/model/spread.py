@@ -7,6 +7,8 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
+from shapeclf.arrays import check_array
+
 LEVELS = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 1)
 
 
@@ -19,6 +21,7 @@ class Spread(msgspec.Struct, frozen=True, dict=True, eq=False):
     def __post_init__(self) -> None:
         if self.quantiles.ndim != 3 or self.quantiles.shape[::2] != (len(self.names), len(LEVELS)):
             raise ValueError(f"quantiles of shape {self.quantiles.shape} do not fit their names")
+        check_array("quantiles", self.quantiles, np.float32)
 
     @classmethod
     def measure(
@@ -35,6 +38,11 @@ class Spread(msgspec.Struct, frozen=True, dict=True, eq=False):
     def of(self, name: str) -> np.ndarray:
         """One feature's quantiles, as ``(classes, levels)``."""
         return self.quantiles[self.names.index(name)]
+
+    def usual(self, name: str) -> tuple[float, float]:
+        """The ends of the range that holds most of every class."""
+        own = self.of(name)
+        return float(np.fmin.reduce(own[:, 1])), float(np.fmax.reduce(own[:, -2]))
 
     @cached_property
     def scales(self) -> dict[str, float]:

@@ -1,9 +1,15 @@
-"""The model file: a zip of ``model.json`` and ``arrays.safetensors``. Loading runs no code."""
+"""The model file: a zip of ``model.json`` and ``arrays.safetensors``. Loading runs no code.
 
+Each limit is checked before the work that it bounds. What the numbers must be is checked by the
+structs that hold them.
+"""
+
+import io
 import json
+import math
 import os
 import zipfile
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -11,83 +17,174 @@ import safetensors.numpy
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.model.model import Model
-from shapeclf.output import PathLike, atomic_file
+from shapeclf.output import PathLike, atomic_file, safe_text
 
 FORMAT, VERSION = "shapeclf", 1
 DOCUMENT, ARRAYS = "model.json", "arrays.safetensors"
 LIMITS = {DOCUMENT: 16 << 20, ARRAYS: 256 << 20}
 """The most bytes that each member may unpack to."""
+MAX_VALUES = 500_000
+"""Values in the document, counted by its commas and opening brackets."""
+MAX_INDEX = 1 << 20
+"""Bytes in the zip's list of members, and in the list of arrays."""
+MAX_USED = 1 << 30
+"""Bytes of arrays, each counted as often as the document names it."""
 
 
 class _Header(msgspec.Struct):
     format: str
-    version: int
+    version: Annotated[int, msgspec.Meta(ge=1)]
     model: Any = None
+
+
+class _RefusedError(Exception):
+    """A fault and its remedy, worded to follow the name of the file."""
 
 
 def save(model: Model, path: PathLike) -> None:
     """Write a model atomically. The same model always gives the same bytes."""
     arrays: dict[int, tuple[str, np.ndarray]] = {}
+    used = 0
 
     def store(value: Any) -> Any:
-        if isinstance(value, np.ndarray):  # Sizes share their templates, which are stored once.
-            return arrays.setdefault(id(value), (f"array{len(arrays)}", value))[0]
-        return value.item()
+        nonlocal used
+        if not isinstance(value, np.ndarray):
+            return value.item()
+        used += value.nbytes  # Sizes share their templates, which are stored once.
+        return arrays.setdefault(id(value), (f"array{len(arrays)}", value))[0]
 
-    tree = msgspec.to_builtins(model, enc_hook=store)
-    document = json.dumps({"format": FORMAT, "version": VERSION, "model": tree}, indent=1)
+    tree = {
+        "format": FORMAT,
+        "version": VERSION,
+        "model": msgspec.to_builtins(model, enc_hook=store),
+    }
+    document = json.dumps(tree, indent=1, allow_nan=False).encode()
     packed = safetensors.numpy.save({name: np.ascontiguousarray(a) for name, a in arrays.values()})
-    members = {DOCUMENT: document.encode(), ARRAYS: packed}
-    for name, data in members.items():
-        if len(data) > LIMITS[name]:
-            raise ShapeclfError(
-                f"The model's {name} would pass the limit of {LIMITS[name] >> 20} MB. "
-                "Ask for a smaller model."
-            )
+    try:
+        _check_size(DOCUMENT, len(document))
+        _check_size(ARRAYS, len(packed))
+        _check_values(document)
+        _check_use(used)
+    except _RefusedError as error:
+        raise ShapeclfError(f"{os.fspath(path)} was not written: the model {error}") from None
     with atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(DOCUMENT), members[DOCUMENT], zipfile.ZIP_DEFLATED)
-        archive.writestr(zipfile.ZipInfo(ARRAYS), members[ARRAYS])
+        archive.writestr(zipfile.ZipInfo(DOCUMENT), document, zipfile.ZIP_DEFLATED)
+        archive.writestr(zipfile.ZipInfo(ARRAYS), packed)
 
 
 def load(path: PathLike) -> Model:
-    """Read and validate a model file."""
-    name = os.fspath(path)
+    """Read and validate a model file.
+
+    Raises
+    ------
+    ShapeclfError
+        In one line, if the file is missing, damaged, foreign, newer or past a limit.
+    """
     try:
-        with zipfile.ZipFile(path) as archive:
-            document = json.loads(_member(archive, DOCUMENT, name))
-            header = msgspec.convert(document, _Header)
-            if header.format != FORMAT:
-                raise KeyError(header.format)
-            if header.version > VERSION:
-                raise _Refusal(
-                    f"{name} has format version {header.version}, and this shapeclf reads up to "
-                    f"{VERSION}. Upgrade shapeclf."
-                )
-            arrays = safetensors.numpy.load(_member(archive, ARRAYS, name))
-        return msgspec.convert(header.model, Model, dec_hook=lambda _, key: arrays[key])
-    except _Refusal as error:
-        raise ShapeclfError(str(error)) from None
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise ShapeclfError(
-            f"{name} cannot be read: {error.strerror}. Give a model file."
-        ) from error
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise _RefusedError("is not a file. Give a model file.")
+        with _Rationed(io.FileIO(path)) as file, zipfile.ZipFile(file) as archive:
+            file.most = None
+            tree = _document(archive)
+            arrays = _arrays(archive)
+        return _build(tree, arrays)
     except Exception as error:  # Zip, JSON and array readers each have faults of their own.
-        raise ShapeclfError(
-            f"{name} is damaged or is not a shapeclf model ({str(error)[:160]}). "
-            "Copy it again, or train a new one."
-        ) from error
+        raise ShapeclfError(safe_text(f"{os.fspath(path)} {_fault(error)}")) from error
 
 
-class _Refusal(Exception):
-    """A sound file that this release will not read."""
+def _fault(error: Exception) -> str:
+    match error:
+        case _RefusedError():
+            return str(error)
+        case FileNotFoundError() | NotADirectoryError() | PermissionError():
+            return f"cannot be read: {error.strerror}. Give a model file."
+        case MemoryError():
+            return "does not fit in memory. Free some, or train a smaller model."
+    reason = "it nests too deeply" if isinstance(error, RecursionError) else str(error)[:200]
+    return f"is damaged or is not a shapeclf model ({reason}). Copy it again, or train a new one."
 
 
-def _member(archive: zipfile.ZipFile, member: str, name: str) -> bytes:
-    info = archive.getinfo(member)
-    if info.file_size > LIMITS[member] or info.compress_type > zipfile.ZIP_DEFLATED:
-        raise _Refusal(
-            f"{name} may unpack to more than {LIMITS[member] >> 20} MB of {member}, which is the "
-            "limit. Train a smaller model."
+class _Rationed(io.BufferedReader):
+    """A file that refuses long reads, since `zipfile` lists millions of members without asking."""
+
+    most: int | None = MAX_INDEX
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if self.most and size and size > self.most:
+            raise ValueError("it is a zip of very many files")
+        return super().read(size)
+
+
+def _document(archive: zipfile.ZipFile) -> Any:
+    data = _member(archive, DOCUMENT)
+    _check_values(data)
+    tree = json.loads(data, parse_float=_finite, parse_constant=_finite, parse_int=_whole)
+    header = msgspec.convert(tree, _Header)
+    if header.format != FORMAT:
+        raise ValueError(f"its format is {header.format!r}")
+    if header.version > VERSION:
+        raise _RefusedError(
+            f"has format version {header.version}, and this shapeclf reads up to {VERSION}. "
+            "Upgrade shapeclf."
         )
+    return header.model
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"it holds the number {text}")
+    return number
+
+
+def _whole(text: str) -> int:
+    if len(text) > 15:  # Shorter ones are exact as floats, and add up within 64 bits.
+        raise ValueError(f"it holds the number {text}")
+    return int(text)
+
+
+def _arrays(archive: zipfile.ZipFile) -> dict[str, np.ndarray]:
+    data = _member(archive, ARRAYS)
+    if int.from_bytes(data[:8], "little") > MAX_INDEX:
+        raise ValueError("its list of arrays is too long")
+    return safetensors.numpy.load(data)
+
+
+def _member(archive: zipfile.ZipFile, member: str) -> bytes:
+    if member not in archive.namelist():
+        raise ValueError(f"it holds no {member}")
+    info = archive.getinfo(member)
+    _check_size(member, max(info.file_size, info.compress_size))
+    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"its {member} is neither stored nor deflated")  # Others unpack at once.
     with archive.open(info) as file:
         return file.read(info.file_size + 1)
+
+
+def _build(tree: Any, arrays: dict[str, np.ndarray]) -> Model:
+    used = 0
+
+    def fetch(_: type, name: Any) -> np.ndarray:
+        nonlocal used
+        if not isinstance(name, str) or name not in arrays:
+            raise ValueError("an array is missing")
+        _check_use(used := used + arrays[name].nbytes)
+        return arrays[name]
+
+    return msgspec.convert(tree, Model, dec_hook=fetch)
+
+
+def _check_size(member: str, size: int) -> None:
+    _check(size <= LIMITS[member], f"{LIMITS[member] >> 20} MB of unpacked {member}")
+
+
+def _check_values(document: bytes) -> None:
+    _check(sum(map(document.count, b",[{")) <= MAX_VALUES, f"{MAX_VALUES:,} values in {DOCUMENT}")
+
+
+def _check_use(used: int) -> None:
+    _check(used <= MAX_USED, f"{MAX_USED >> 20:,} MB of arrays over all its sizes")
+
+
+def _check(is_within: bool, limit: str) -> None:
+    if not is_within:
+        raise _RefusedError(f"passes the limit of {limit}. Train a smaller model.")

@@ -94,9 +94,25 @@ def predict_labelled(model: Model, path: PathLike, jobs: int | None = None) -> t
     """Classify labelled data (their test part, if they have one); also say how they were read."""
     if takes_as_table(model, path):
         table = stream_labelled(path, model.names)
-        return predict_rows(model, table.rows), table.reading
+        return _recognised(model, path, predict_rows(model, table.rows)), table.reading
     images = stream_labelled(path)
     return predict_images(model, images.items, jobs=jobs, fingerprints=True), images.reading
+
+
+def _recognised(model: Model, path: PathLike, batches: Batches) -> Batches:
+    """Edited rules read other columns than those by which the training rows are known."""
+    names = list(model.record.fingerprinted or model.names)
+    if names == model.names or not set(names) <= set(Table(str(path), names).features):
+        yield from batches
+        return
+    rows = stream_labelled(path, names).rows
+    for batch in batches:
+        yield [
+            one
+            if row.values is None
+            else replace(one, fingerprint=row_fingerprint(row.item, row.values))
+            for one, row in zip(batch, rows, strict=False)
+        ]
 
 
 def evaluate(model: Model, batches: Batches) -> Evaluation:

@@ -55,6 +55,7 @@ def least_span(robustness: Robustness | None, spans: np.ndarray) -> float:
         return 0.0
     failing = [s for s, accuracy in robustness.spans if accuracy < robustness.accuracy - TOLERANCE]
     holding = [s for s, _ in robustness.spans if s > max(failing, default=0)]
+    spans = np.nan_to_num(spans, posinf=max(SPANS) * 2)  # A table's rows have none.
     return float(min([*holding, np.floor(0.85 * np.quantile(spans, 0.005))]))
 
 

@@ -72,12 +72,17 @@ def parse_rules(
     ...     print(error)
     rules, line 1, column 9: there is no feature "hole". Did you mean holes?
     """
+    check_length(text, source)
+    return _Parser(Source(text, source), features, classes, closest).rule_list()
+
+
+def check_length(text: str, source: str) -> None:
+    """Refuse text that is past the limit."""
     if len(text) > MAX_TEXT:
         raise ShapeclfError(
             f"{source} is longer than {MAX_TEXT:,} characters, the limit for rules. "
             "Check that it is the right file."
         )
-    return _Parser(Source(text, source), features, classes, closest).rule_list()
 
 
 class _Parser:
@@ -201,7 +206,7 @@ class _Parser:
             )
         known = self.known[kind]
         if known is not None and self.token.text not in known:
-            self.fail(f"there is no {kind} {self.token}. {_suggest(self.token.text, known)}")
+            self.fail(f"there is no {kind} {self.token}. {suggest(self.token.text, known)}")
         return self.advance().text
 
     def at_number(self) -> bool:
@@ -237,7 +242,7 @@ def _meant(text: str, expected: str) -> str | None:
     return _MEANT.get(text.lower()) or next(iter(close), None)
 
 
-def _suggest(name: str, known: Collection[str]) -> str:
+def suggest(name: str, known: Collection[str]) -> str:
     """A sentence offering the known name most like `name`, or else the first few."""
     folded = {other.casefold(): other for other in known}
     wanted = name[:200].casefold()

@@ -8,6 +8,7 @@ import cv2
 import msgspec
 import numpy as np
 
+from shapeclf.arrays import check_array
 from shapeclf.features.base import Feature, FeatureKind, Mark, fit_marks, match_name
 from shapeclf.features.templates import portrait
 from shapeclf.features.templates.learn import class_matches
@@ -49,8 +50,11 @@ class Templates(FeatureKind, tag="templates", frozen=True):
         shapes = (len(self.labels), self.rows.shape, self.portraits.shape, self.stretches.shape)
         if not count or shapes != (count, (count, WIDTH), (count, side, side), (count, 2, 2)):
             raise ValueError(f"{count} templates have arrays of the shapes {shapes}")
-        if (self.rows.dtype, self.portraits.dtype) != (np.float32, np.uint8):
-            raise ValueError("the templates' arrays are of the wrong types")
+        check_array("templates", self.rows, np.float32, most=2)
+        check_array("portraits", self.portraits, np.uint8)
+        check_array("stretches", self.stretches, np.float32, most=2)
+        if len(set(self.names)) < count:
+            raise ValueError("two templates have one name")
         if not all(np.diff([0, *self.labels, len(self.classes) - 1]) >= 0):
             raise ValueError("the templates' classes are unknown or out of order")
 

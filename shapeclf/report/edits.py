@@ -1,0 +1,63 @@
+"""Report what an edit did, and what an edit may use."""
+
+from typing import TYPE_CHECKING
+
+from shapeclf.features.base import match_name
+from shapeclf.model.classifier import Classifier
+from shapeclf.model.edit import available
+from shapeclf.model.model import Model
+from shapeclf.report.accuracy import warnings
+from shapeclf.report.sections import Block, Section, Table, percent
+from shapeclf.rules.text import format_name
+
+if TYPE_CHECKING:
+    from shapeclf.model.remeasure import Effect
+
+
+def features_section(model: Model, classifier: Classifier) -> Section:
+    """Every feature that a rule may name, with the values that it usually took in training."""
+    rows = [
+        [format_name(name), _usual(classifier, name), words]
+        for name, words in available(model, classifier).items()
+    ]
+    return Section("Features that rules may use", [Table(["name", "usual", ""], rows, "lll")])
+
+
+def _usual(classifier: Classifier, name: str) -> str:
+    low, high = classifier.spread.usual(name)
+    return f"{low:.4g} to {high:.4g}" if low <= high else "-"
+
+
+def effect_section(original: Model, effect: "Effect") -> Section:
+    """Size and accuracy before and after."""
+    sides = [("before", original, effect.before), ("after", effect.model, effect.after)]
+    rows = [
+        [side, str(model.size.total), f"{s.right:,} of {s.images:,}", percent(s.accuracy)]
+        for side, model, evaluation in sides
+        for s in [evaluation.scores()]
+    ]
+    blocks: list[Block] = [
+        Table(["", "size", "right", "accuracy"], rows, "lrrr"),
+        f"Answers mended: {effect.mended:,}. Answers broken: {effect.broken:,}.",
+    ]
+    return Section("What the edit did", [*blocks, *warnings(effect.after)])
+
+
+def edit_warnings(model: Model) -> list[str]:
+    """What a person who has just changed the rules should know."""
+    rules, found = model.classifier.rules, []
+    given = {rules.otherwise, *(rule.label for rule in rules.rules)}
+    if rules.otherwise is None:
+        given |= {
+            label
+            for label in model.classes
+            if model.fixed is None or model.features.templates_behind([match_name(label)])
+        }
+    if never := [format_name(label) for label in model.classes if label not in given]:
+        found.append(f"These rules never answer {', '.join(never)}.")
+    if model.classifier.calibration is None:
+        found.append(
+            "These rules are not measured, so they give no confidence and decline nothing as "
+            "uncertain. Add --data to measure them."
+        )
+    return found
