@@ -88,12 +88,18 @@ def _lanewise(build: Callable[..., Any], *kinds: Any) -> Any:
     return lanes(*kinds), emit
 
 
-def _call(builder: Any, name: str, *vectors: Any) -> Any:
-    vector = vectors[0].type
-    suffix = f"v{WIDTH}f{32 if vector.element == ir.FloatType() else 64}"
-    kind = ir.FunctionType(vector, [vector] * len(vectors))
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
-    return builder.call(function, vectors)
+def _call(builder: Any, name: str, *values: Any) -> Any:
+    kind = values[0].type
+    lanes = f"v{WIDTH}" if isinstance(kind, ir.VectorType) else ""
+    full_name = f"llvm.{name}.{lanes}f{32 if _is_single(kind) else 64}"
+    signature = ir.FunctionType(kind, [kind] * len(values))
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, signature, full_name), values
+    )
+
+
+def _is_single(kind: Any) -> bool:
+    return getattr(kind, "element", kind) == ir.FloatType()
 
 
 def _pick(builder: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
@@ -101,11 +107,14 @@ def _pick(builder: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
 
 
 def _exp2(builder: Any, x: Any) -> Any:
-    if x.type.element != ir.FloatType():
+    if not _is_single(x.type):
         return _call(builder, "exp2", x)
 
-    def every(number: float, vector: Any = x.type) -> Any:
-        return vector([number] * WIDTH)
+    is_vector = isinstance(x.type, ir.VectorType)
+    integer = INTEGERS if is_vector else INDEX
+
+    def every(number: float, kind: Any = x.type) -> Any:
+        return kind([number] * WIDTH if is_vector else number)
 
     x = _pick(builder, x, every(-127.0), x, every(-127.0))
     # Adding 1.5 * 2**23 rounds to a whole number and leaves it in the lowest bits; with the bias
@@ -113,7 +122,7 @@ def _exp2(builder: Any, x: Any) -> Any:
     rounder = every(1.5 * 2**23 + 127)
     rounded = builder.fadd(x, rounder)
     rest = builder.fsub(x, builder.fsub(rounded, rounder))
-    power = builder.shl(builder.bitcast(rounded, INTEGERS), every(23, INTEGERS))
+    power = builder.shl(builder.bitcast(rounded, integer), every(23, integer))
     result = every(EXP2_POLYNOMIAL[0])
     for coefficient in EXP2_POLYNOMIAL[1:]:
         result = _call(builder, "fmuladd", result, rest, every(coefficient))
@@ -140,7 +149,9 @@ def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 @intrinsic
 def exp2(typing: Any, x: Any) -> Any:
-    """``2**x`` for ``x <= 0``."""
+    """``2**x`` for ``x < 127``. On one number too, where unlike the C library's it vectorises."""
+    if isinstance(x, types.Float):
+        return x(x), lambda context, builder, signature, args: _exp2(builder, args[0])
     return _lanewise(_exp2, x)
 
 

@@ -122,7 +122,7 @@ class HitOrMiss2d(SlidingLayer):
             empty = weight.isneginf().flatten(1).all(1)[:, None, None]
             term = self.maximum(signed, weight.masked_fill(empty[:, None], 0), self.alpha, False)
             factor = (~empty).to(term.dtype) * -self.gain
-            output = term * factor if output is None else torch.addcmul(output, term, factor)
+            output = term * factor if output is None else output.addcmul_(term, factor)
         assert output is not None
         return output
 

@@ -120,7 +120,7 @@ class SlidingLayer(nn.Module):
             image = pad(image, self.margins, mode)
         output = self.respond(image)
         if self.bias is not None:
-            output = output + self.bias[:, None, None]
+            output += self.bias[:, None, None]
         return (output if input.dim() == 4 else output[0]).to(kind)
 
     def _check_input(self, input: Tensor) -> None:

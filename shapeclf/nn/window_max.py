@@ -70,9 +70,7 @@ def _hard(
     image: Tensor, weight: Tensor, product: bool, stride: list[int], dilation: list[int]
 ) -> tuple[Tensor, Tensor]:
     flat = _flatten(image, weight, stride, dilation)
-    peaks, winners = (
-        portable.hard(*flat, True) if product else backend_for(image.device).hard(*flat)
-    )
+    peaks, winners = backend_for(image.device).hard(*flat, product)
     shape = _result_shape(image, weight, stride, dilation)
     return peaks.view(shape), winners.view(shape)
 
@@ -89,10 +87,7 @@ def _hard_gradient(
 ) -> tuple[Tensor, Tensor]:
     flat = _flatten(image, weight, stride, dilation)
     given = winners.contiguous().flatten(2), grad.contiguous().flatten(2)
-    if product:
-        to_image, to_weight = portable.hard_gradient(*flat, *given, True)
-    else:
-        to_image, to_weight = backend_for(image.device).hard_gradient(*flat, *given)
+    to_image, to_weight = backend_for(image.device).hard_gradient(*flat, product, *given)
     return to_image.view(image.shape), to_weight.view(weight.shape)
 
 
@@ -106,15 +101,14 @@ def _soft(
     dilation: list[int],
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     """Return the result, its peaks, totals and gaps, and whether convolutions gave it."""
-    backend, parts = backend_for(image.device), None
+    backend, shape = backend_for(image.device), _result_shape(image, weight, stride, dilation)
     if backend is cpu and not product:
-        parts = factorised.soft(image, weight, alpha, stride, dilation)
-    by_convolution = torch.tensor(parts is not None)
-    if parts is None:
-        parts = backend.soft(*_flatten(image, weight, stride, dilation), alpha, product)
-    shape = _result_shape(image, weight, stride, dilation)
-    peaks, totals, gaps = (part.contiguous().view(shape) for part in parts)
-    return peaks + gaps, peaks, totals, gaps, by_convolution
+        parts = factorised.soft(image, weight, alpha, stride, dilation, shape)
+        if parts:  # Its gradient needs no peaks, so they are left unwritten.
+            return parts[0], image.new_empty(shape), parts[1], parts[2], torch.tensor(True)
+    parts = backend.soft(*_flatten(image, weight, stride, dilation), alpha, product)
+    peaks, totals, gaps = (part.view(shape) for part in parts)
+    return peaks + gaps, peaks, totals, gaps, torch.tensor(False)
 
 
 @torch.library.custom_op("shapeclf::soft_max_gradient", mutates_args=())
@@ -132,10 +126,9 @@ def _soft_gradient(
     grad: Tensor,
 ) -> tuple[Tensor, Tensor]:
     if by_convolution:
-        to_image, to_weight = factorised.soft_gradient(
+        return factorised.soft_gradient(
             image, weight, alpha, stride, dilation, totals, gaps, grad.contiguous()
         )
-        return to_image.contiguous(), to_weight.contiguous()
     shared = grad / totals
     given = peaks, shared * (1 - alpha * gaps), shared * alpha
     to_image, to_weight = backend_for(image.device).soft_gradient(

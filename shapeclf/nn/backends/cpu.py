@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from shapeclf.morphology import kernels
+from shapeclf.nn.backends import portable
 
 
 @cache
@@ -18,7 +19,7 @@ def _pool(process: int, threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "shapeclf")
 
 
-def _share_batch(work: Callable[[slice], Any], batch: int) -> list[Any]:
+def share_batch(work: Callable[[slice], Any], batch: int) -> list[Any]:
     """Call ``work`` on one slice of the batch for each thread."""
     threads = torch.get_num_threads()
     count = max(1, min(threads, batch))
@@ -27,7 +28,8 @@ def _share_batch(work: Callable[[slice], Any], batch: int) -> list[Any]:
     return [work(parts[0]), *(other.result() for other in others)]
 
 
-def _run(kernel: Callable[..., None], *arguments: Any) -> None:
+def run_kernel(kernel: Callable[..., None], *arguments: Any) -> None:
+    """Call a Numba kernel on the memory of any tensors among ``arguments``."""
     kernel(*(a.detach().numpy() if isinstance(a, Tensor) else a for a in arguments))
 
 
@@ -35,15 +37,21 @@ def _factors(weight: Tensor, product: bool) -> tuple[Tensor, Tensor]:
     return (weight, torch.zeros_like(weight)) if product else (torch.ones_like(weight), weight)
 
 
-def hard(images: Tensor, starts: Tensor, offsets: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the maximum of window plus weight, and the first cell that reaches it."""
+def hard(
+    images: Tensor, starts: Tensor, offsets: Tensor, weight: Tensor, product: bool
+) -> tuple[Tensor, Tensor]:
+    """Return the maximum of window plus (or times) weight, and the first cell that reaches it."""
+    if product:  # A limit that the paper never trains; it has no kernel of its own.
+        return portable.hard(images, starts, offsets, weight, product)
     peaks = images.new_empty(len(images), len(weight), len(starts))
     winners = torch.empty_like(peaks, dtype=torch.int32)
 
     def work(part: slice) -> None:
-        _run(kernels.hard_max, images[part], starts, offsets, weight, peaks[part], winners[part])
+        run_kernel(
+            kernels.hard_max, images[part], starts, offsets, weight, peaks[part], winners[part]
+        )
 
-    _share_batch(work, len(images))
+    share_batch(work, len(images))
     if images.sum().isnan():  # The kernel passes over NaN, which would hide a diverged network.
         spoilt = images.isnan()
         for offset in offsets:
@@ -52,18 +60,26 @@ def hard(images: Tensor, starts: Tensor, offsets: Tensor, weight: Tensor) -> tup
 
 
 def hard_gradient(
-    images: Tensor, starts: Tensor, offsets: Tensor, weight: Tensor, winners: Tensor, grad: Tensor
+    images: Tensor,
+    starts: Tensor,
+    offsets: Tensor,
+    weight: Tensor,
+    product: bool,
+    winners: Tensor,
+    grad: Tensor,
 ) -> tuple[Tensor, Tensor]:
     """Return the gradients of `hard` for the images and the weight."""
+    if product:
+        return portable.hard_gradient(images, starts, offsets, weight, product, winners, grad)
     to_images = torch.zeros_like(images)
 
     def work(part: slice) -> Tensor:
         to_weight = torch.zeros_like(weight)
         sliced = winners[part], grad[part], to_images[part]
-        _run(kernels.hard_max_gradient, starts, offsets, *sliced, to_weight)
+        run_kernel(kernels.hard_max_gradient, starts, offsets, *sliced, to_weight)
         return to_weight
 
-    return to_images, torch.stack(_share_batch(work, len(images))).sum(0)
+    return to_images, torch.stack(share_batch(work, len(images))).sum(0)
 
 
 def soft(
@@ -74,9 +90,9 @@ def soft(
     shared = starts, offsets, *_factors(weight, product), alpha
 
     def work(part: slice) -> None:
-        _run(kernels.soft_max, images[part], *shared, *(result[part] for result in results))
+        run_kernel(kernels.soft_max, images[part], *shared, *(result[part] for result in results))
 
-    _share_batch(work, len(images))
+    share_batch(work, len(images))
     return results
 
 
@@ -98,7 +114,7 @@ def soft_gradient(
     def work(part: slice) -> Tensor:
         to_weight = torch.zeros_like(weight)
         sliced = peaks[part], levels[part], slopes[part], to_images[part]
-        _run(kernels.soft_max_gradient, images[part], *shared, *sliced, to_weight)
+        run_kernel(kernels.soft_max_gradient, images[part], *shared, *sliced, to_weight)
         return to_weight
 
-    return to_images, torch.stack(_share_batch(work, len(images))).sum(0)
+    return to_images, torch.stack(share_batch(work, len(images))).sum(0)

@@ -29,7 +29,7 @@ def _combine(windows: Tensor, weight: Tensor, product: bool) -> Tensor:
 
 
 def hard(
-    images: Tensor, starts: Tensor, offsets: Tensor, weight: Tensor, product: bool = False
+    images: Tensor, starts: Tensor, offsets: Tensor, weight: Tensor, product: bool
 ) -> tuple[Tensor, Tensor]:
     """Return the maximum of window plus (or times) weight, and a cell that reaches it."""
     peaks = images.new_empty(len(images), len(weight), len(starts))
@@ -44,9 +44,9 @@ def hard_gradient(
     starts: Tensor,
     offsets: Tensor,
     weight: Tensor,
+    product: bool,
     winners: Tensor,
     grad: Tensor,
-    product: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Return the gradients of `hard` for the images and the weight."""
     cells = winners.long()
