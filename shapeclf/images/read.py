@@ -42,10 +42,13 @@ class Picture:
         Upright and C-contiguous; grey or RGB.
     scale
         Pixels of the original for each of these, along a side.
+    values
+        The numbers as they were decoded, before they were put on one scale.
     """
 
     pixels: np.ndarray
-    scale: float = 1.0
+    scale: float
+    values: np.ndarray
 
 
 def read_image(source: Source, max_side: int | None = None) -> Picture:
@@ -276,4 +279,4 @@ def _finish(values: np.ndarray, scale: int, max_side: int | None) -> Picture:
     if (factor := _factor(max(pixels.shape[:2]), max_side)) > 1:
         pixels = np.asarray(Image.fromarray(pixels).reduce(factor))
     # Numba compiles a kernel again for a read-only array.
-    return Picture(np.require(pixels, requirements=["C", "W"]), float(scale * factor))
+    return Picture(np.require(pixels, requirements=["C", "W"]), float(scale * factor), values)
