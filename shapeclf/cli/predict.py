@@ -1,14 +1,18 @@
 """``shapeclf predict``."""
 
-from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from shapeclf.cli import _objects
 from shapeclf.cli import _options as options
-from shapeclf.output import check_output, csv_writer, say
 
-COLUMNS = ("path", "prediction", "guess", "confidence", "status", "rule")
+if TYPE_CHECKING:
+    from shapeclf.images.objects import Search
+
+DECLINED = 3  # The exit status under --strict.
+PATH = click.Path(path_type=Path, readable=False)
 
 
 @click.command()
@@ -20,45 +24,65 @@ COLUMNS = ("path", "prediction", "guess", "confidence", "status", "rule")
     type=click.FloatRange(0, 1),
     help="Decline answers under this confidence.  [default: the model's]",
 )
+@click.option("--strict", is_flag=True, help="Exit with status 3 if any answer is declined.")
+@click.option("--crops", type=PATH, metavar="DIR", help="Sort crops into a folder for each guess.")
+@_objects.search
+@click.option(
+    "--overlay",
+    type=PATH,
+    help="Draw the labelled objects: in a folder, or for one scene in a .png or .jpg file.",
+)
+@click.option("--counts", type=PATH, metavar="FILE", help="Write each scene's counts by class.")
 @options.jobs
 @options.scheduler
 @options.force
 def command(
     model_file: str,
     images: tuple[str, ...],
-    output: Path | None,
     min_confidence: float | None,
+    strict: bool,
+    search: "Search | None",
     jobs: int | None,
     scheduler: str | None,
     force: bool,
+    **paths: Path | None,
 ) -> None:
-    """Classify images, with a row of CSV for each.
+    """Classify images, with a row of CSV for each, or for each object in them.
 
     IMAGES are files, folders, IDX files, tables of paths, or tables of the model's features.
     A prediction is given only when the status is ok; guess is the rules' answer regardless.
+    With - for IMAGES, each path on standard input is answered at once with a line of JSON.
 
     \b
     Examples:
-      shapeclf predict parts.model new-photos -o answers.csv
-      shapeclf predict parts.model one.jpg two.jpg --min-confidence 0.9
+      shapeclf predict parts.model new-photos -o answers.csv --crops sorted
+      shapeclf predict parts.model one.jpg two.jpg --min-confidence 0.9 --strict
+      shapeclf predict parts.model tray.jpg --objects --min-size 40 --split --overlay seen.png
+      shapeclf predict cells.model masks --objects --labels --counts counts.csv
+      shapeclf predict signs.model page.png --objects --gap 30
+      ls inbox/*.jpg | shapeclf predict parts.model -
       shapeclf predict parts.model /shared/scans -o answers.csv --scheduler tcp://localhost:8786
     """
     from shapeclf.model.storage import load
-    from shapeclf.model.streams import predict_paths
+    from shapeclf.report.predictions import Outputs, answer_lines, write_predictions
 
-    check_output(output, force, [model_file, *images])
+    outputs = Outputs(**paths)
+    if not search and (outputs.overlay or outputs.counts):
+        raise click.UsageError("--overlay and --counts need --objects.")
+    if "-" in images and (len(images) > 1 or scheduler or any(outputs)):
+        raise click.UsageError(
+            "With -, answers go to standard output alone. Leave out other images, -o, --crops, "
+            "--overlay, --counts and --scheduler."
+        )
+    outputs.check(force, model_file, images)
     model = load(model_file)
     if min_confidence is not None:
         model = model.with_min_confidence(min_confidence)
-    batches, unit = predict_paths(model, images, jobs=jobs, scheduler=scheduler)
-    statuses = Counter[str]()
-    with csv_writer(output, COLUMNS) as write_rows:
-        for batch in batches:
-            write_rows([getattr(one, column) for column in COLUMNS] for one in batch)
-            statuses.update(one.status for one in batch)
-            for error in filter(None, (one.error for one in batch)):
-                say(error)
-    counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
-    say(f"Read the input as {unit}: {counts or 'none'}.")
+    if "-" in images:
+        statuses = answer_lines(model, search, click.get_binary_stream("stdin"))
+    else:
+        statuses = write_predictions(model, search, images, outputs, jobs, scheduler)
     if statuses["error"]:
         raise SystemExit(1)
+    if strict and statuses["ok"] < statuses.total():
+        raise SystemExit(DECLINED)

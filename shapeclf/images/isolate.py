@@ -9,6 +9,7 @@ import numpy as np
 
 from shapeclf.images.foreground import Polarity, find_foreground, frame_of
 from shapeclf.images.items import Item
+from shapeclf.images.labels import refuse_labels
 from shapeclf.images.pieces import RIVAL, SPECK, Piece, belongs_with, find_pieces, main_piece
 from shapeclf.images.shape import Shape
 
@@ -131,6 +132,8 @@ def filled(shape: Shape) -> Shape:
 def read_shape(item: Item, isolation: Isolation | None) -> Shape | None:
     """Read an image and find its shape; without ``isolation``, take it as it is. None is blank."""
     picture = item.read(WORKING_SIDE if isolation else None)
+    if isolation:
+        refuse_labels(picture.values, item.path)
     shape = find_shape(picture.pixels, isolation, picture.scale)
     if isolation and shape and picture.scale > 1 and shape.span < SHARP_SPAN * picture.scale:
         # A small object in a large image deserves more of its pixels.

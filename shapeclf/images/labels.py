@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from shapeclf.errors import ShapeclfError
+
 UNSEEN = 16  # Nobody paints a shape this faintly, so such a value is a number.
 SAMPLED_ROWS = 16
 
@@ -33,6 +35,15 @@ def count_ids(values: np.ndarray, colours: bool = False) -> int:
         return 0
     count = _count_patches(values.astype(np.float32))
     return count if count > (2 if coloured else 1) or top <= UNSEEN else 0
+
+
+def refuse_labels(values: np.ndarray, name: str) -> None:
+    """Keep a label mask from being read as a picture of one shape."""
+    if count := count_ids(values):
+        raise ShapeclfError(
+            f"{name} looks like a label mask: its values are ids ({count:,} of them), not "
+            "brightness. Use predict or isolate with --objects, or save it as 0 and 255."
+        )
 
 
 def _has_hard_edges(rows: np.ndarray) -> bool:

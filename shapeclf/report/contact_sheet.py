@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from shapeclf.images.shape import Shape
+from shapeclf.report.lettering import draw_outline, font
 
 TILE, CAPTION, ACROSS = 128, 16, 5
 MOST = 200  # Images on a sheet.
@@ -15,12 +16,11 @@ OUTLINE = (255, 140, 0)
 
 def tile(shape: Shape) -> np.ndarray:
     """The image with the shape outlined, beside the shape as matching sees it; RGB."""
-    picture = Image.fromarray(shape.image).convert("RGB")
-    fitted = np.array(ImageOps.contain(picture, (TILE, TILE)))
-    zoom = max(fitted.shape[:2]) / max(picture.size)
-    contours = [contour for piece in shape.pieces for contour in (piece.outline, *piece.holes)]
-    lines = [(16 * ((shape.to_image(c) + 0.5) * zoom - 0.5)).astype(np.int32) for c in contours]
-    cv2.polylines(fitted, lines, True, OUTLINE, 1, cv2.LINE_AA, 4)
+    picture = Image.fromarray(shape.image)
+    zoom = TILE / max(picture.size)
+    size = max(round(zoom * picture.width), 1), max(round(zoom * picture.height), 1)
+    fitted = np.array(picture.resize(size, reducing_gap=2).convert("RGB"))
+    draw_outline(fitted, shape, zoom, OUTLINE)
     left = ImageOps.pad(Image.fromarray(fitted), (TILE, TILE), color="gray")
     return np.hstack([np.asarray(left), cv2.cvtColor(shape.canvas(TILE, 6), cv2.COLOR_GRAY2RGB)])
 
@@ -36,5 +36,5 @@ def contact_sheet(tiles: Sequence[tuple[np.ndarray | None, str]]) -> Image.Image
         pen.rectangle((x, y, x + 2 * TILE - 1, y + TILE - 1), "lightgray")
         if pixels is not None:
             sheet.paste(Image.fromarray(pixels), (x, y))
-        pen.text((x, y + TILE + 2), caption[-48:], "black")
+        pen.text((x, y + TILE + 2), caption[-38:], "black", font(11))
     return sheet

@@ -1,0 +1,138 @@
+"""What ``predict`` says of each image, and the pictures that it writes on the way."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from shapeclf.errors import ShapeclfError
+from shapeclf.images.isolate import read_shape
+from shapeclf.images.items import Item
+from shapeclf.images.objects import Search, read_scene
+from shapeclf.model.model import Model, Prediction
+from shapeclf.model.scenes import ObjectPrediction, isolation_of, predict_scene
+from shapeclf.output import atomic_file
+from shapeclf.report.crops import crop_and_mask, folder_name, object_stem, save_png
+from shapeclf.report.overlay import overlay
+
+COLUMNS = ("path", "prediction", "guess", "confidence", "status", "rule")
+OBJECT_COLUMNS = ("object", "x", "y", "width", "height", "cut")
+COUNT_COLUMNS = ("path", "class", "count", "declined")
+PICTURES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """The rows for one image: one, or in a scene one for each object if it has any."""
+
+    rows: list[Prediction]
+    specks: int = 0
+    is_label_mask: bool = False
+
+    @property
+    def objects(self) -> list[ObjectPrediction]:
+        return [row for row in self.rows if isinstance(row, ObjectPrediction)]
+
+    def counts(self, classes: Iterable[str]) -> list[tuple[str, str, int, int]]:
+        """For each class, the objects predicted to be of it, and those guessed but declined."""
+        tally = Counter((one.guess, one.status == "ok") for one in self.rows)
+        return [(self.rows[0].path, c, tally[c, True], tally[c, False]) for c in classes]
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """How to answer images. With ``search`` they are scenes.
+
+    ``crops`` is a folder to sort crops into; ``overlays`` is a folder, or else one file.
+    """
+
+    model: Model
+    search: Search | None = None
+    crops: Path | None = None
+    overlays: Path | None = None
+
+    def answer(self, batch: list[tuple[Item, str]]) -> list[Answer]:
+        """Answer images, each given with the stem of its pictures' names."""
+        if not self.search and not self.crops:
+            return [Answer([row]) for row in self.model.predict_items([item for item, _ in batch])]
+        return [
+            self._scene(*one, self.search) if self.search else self._shape(*one) for one in batch
+        ]
+
+    def _shape(self, item: Item, stem: str) -> Answer:
+        try:
+            shape = read_shape(item, self.model.features.isolation)
+            row = self.model.predict_shapes([shape])[0] if shape else Prediction("blank")
+            if shape and row.guess and self.crops:
+                crop, _ = crop_and_mask(item, shape)
+                save_png(crop, self.crops / folder_name(row.guess) / f"{stem}.png")
+        except ShapeclfError as error:
+            row = Prediction("error", error=str(error))
+        return Answer([replace(row, path=item.path)])
+
+    def _scene(self, item: Item, stem: str, search: Search) -> Answer:
+        try:
+            scene = read_scene(item, isolation_of(self.model), search)
+        except ShapeclfError as error:
+            return Answer([Prediction("error", path=item.path, error=str(error))])
+        objects = predict_scene(self.model, scene, item.path)
+        for one, row in zip(scene.objects, objects, strict=True):
+            if self.crops and row.guess:
+                folder = self.crops / folder_name(row.guess)
+                save_png(scene.crop(one.shape)[0], folder / f"{object_stem(stem, one)}.png")
+        if self.overlays:
+            path = self.overlays / f"{stem}.jpg" if self.overlays.is_dir() else self.overlays
+            picture = overlay(scene.pixels, objects, self.model.classes)
+            with atomic_file(path) as file:
+                picture.save(file, PICTURES[path.suffix.lower()], quality=90, compress_level=1)
+        rows: list[Prediction] = [replace(row, shape=None) for row in objects]
+        return Answer(rows or [Prediction("blank", path=item.path)], scene.specks, not scene.survey)
+
+    def record(self, answer: Answer) -> dict[str, Any]:
+        """An answer as one JSON object."""
+        first = answer.rows[0]
+        if not self.search:
+            return {name: getattr(first, name) for name in (*COLUMNS, "error")}
+        names = (*OBJECT_COLUMNS, *COLUMNS[1:])
+        return {
+            "path": first.path,
+            "status": "ok" if answer.objects else first.status,
+            "counts": {name: count for _, name, count, _ in answer.counts(self.model.classes)},
+            "declined": sum(one.status != "ok" for one in answer.objects),
+            "objects": [{name: getattr(one, name) for name in names} for one in answer.objects],
+            "error": first.error,
+        }
+
+
+def cells(row: Prediction, columns: Iterable[str]) -> list[object]:
+    """A row of the table. A scene without objects has no box, and a flag is 0 or 1."""
+    values = (getattr(row, name, None) for name in columns)
+    return [int(value) if isinstance(value, bool) else value for value in values]
+
+
+@dataclass
+class Tally:
+    """Totals over all the answers."""
+
+    statuses: Counter[str] = field(default_factory=Counter)
+    classes: Counter[str] = field(default_factory=Counter)
+    notes: Counter[str] = field(default_factory=Counter)
+
+    def add(self, answer: Answer) -> None:
+        self.statuses.update(row.status for row in answer.rows)
+        for one in answer.objects:
+            self.classes[one.prediction or "declined"] += 1
+            self.notes["Objects cut by the frame"] += one.cut
+        self.notes["Left out as under the minimum size"] += answer.specks
+        self.notes["Read as label masks, with an object for each id"] += answer.is_label_mask
+
+    def sentences(self, unit: str) -> list[str]:
+        lines = [f"Read the input as {unit}: {_listed(self.statuses) or 'none'}."]
+        if self.classes:
+            lines.append(f"Counted {self.classes.total():,} objects: {_listed(self.classes)}.")
+        return lines + [f"{note}: {count:,}." for note, count in self.notes.items() if count]
+
+
+def _listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())

@@ -1,0 +1,115 @@
+"""Write what isolation finds: crops, masks, a table and a contact sheet."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from shapeclf.errors import ShapeclfError
+from shapeclf.images.isolate import Isolation, read_shape
+from shapeclf.images.items import Item
+from shapeclf.images.objects import Search, crop_margin, read_scene
+from shapeclf.output import PathLike, csv_writer, safe_text, say
+from shapeclf.parallel import map_batches
+from shapeclf.progress import track
+from shapeclf.report import contact_sheet
+from shapeclf.report.crops import crop_and_mask, object_stem, save_png, with_stems
+from shapeclf.report.owned import owned_folder
+
+COLUMNS = ("path", "label", "status", "crop", "x", "y", "width", "height")
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """A shape, or the lack of one: the rest of its row in the table, and its tile for the sheet."""
+
+    item: Item
+    stem: str
+    status: str
+    numbers: tuple[int, ...] = ()
+    tile: np.ndarray | None = None
+    error: str | None = None
+
+    def row(self, length: int) -> list[object]:
+        crop = f"crops/{self.stem}.png" if self.status == "ok" else None
+        row = [self.item.path, self.item.label, self.status, crop, *self.numbers]
+        return row + [None] * (length - len(row))
+
+    @property
+    def caption(self) -> str:
+        return safe_text(self.stem if self.status == "ok" else f"{self.stem}: {self.status}")
+
+
+def write_isolated(
+    items: Iterable[Item],
+    isolation: Isolation,
+    search: Search | None,
+    folder: PathLike,
+    jobs: int | None,
+) -> Counter[str]:
+    """Fill a folder, which appears only when it is whole. Counts the rows of each status.
+
+    With ``search``, each image is a scene and each of its objects gets a row.
+    """
+    statuses = Counter[str]()
+    tiles: list[tuple[np.ndarray | None, str]] = []
+    columns = (*COLUMNS, "object", "cut") if search else (*COLUMNS, "objects")
+    with owned_folder(folder) as draft, csv_writer(draft / "shapes.csv", columns) as write_rows:
+        work = partial(_isolate, isolation, search, draft)
+        named = with_stems(items, by_class=True)
+        batches = map_batches(work, named, jobs=jobs, batch_size=1 if search else 16)
+        for batch in track(batches, "Isolating", size=len):
+            write_rows(found.row(len(columns)) for found in batch)
+            statuses.update(found.status for found in batch)
+            room = contact_sheet.MOST - len(tiles)
+            tiles += islice(((found.tile, found.caption) for found in batch), room)
+            for error in filter(None, (found.error for found in batch)):
+                say(error)
+        contact_sheet.contact_sheet(tiles).save(draft / "contact-sheet.png")
+    return statuses
+
+
+def _isolate(
+    isolation: Isolation, search: Search | None, folder: Path, batch: list[tuple[Item, str]]
+) -> list[Found]:
+    found = []
+    for item, stem in batch:
+        try:
+            if search:
+                shapes = list(_objects(item, stem, isolation, search, folder))
+            else:
+                shapes = list(_shape(item, stem, isolation, folder))
+            found += shapes or [Found(item, stem, "blank")]
+        except ShapeclfError as error:
+            found.append(Found(item, stem, "error", error=str(error)))
+    return found
+
+
+def _shape(item: Item, stem: str, isolation: Isolation, folder: Path) -> Iterator[Found]:
+    if shape := read_shape(item, isolation):
+        _save(folder, stem, *crop_and_mask(item, shape))
+        numbers = (*shape.original_box, shape.objects)
+        yield Found(item, stem, "ok", numbers, contact_sheet.tile(shape))
+
+
+def _objects(
+    item: Item, stem: str, isolation: Isolation, search: Search, folder: Path
+) -> Iterator[Found]:
+    scene = read_scene(item, isolation, search)
+    for index, one in enumerate(scene.objects):
+        shape, name = one.shape, object_stem(stem, one)
+        crop, mask = scene.crop(shape)
+        _save(folder, name, crop, mask)
+        x, y = np.subtract(shape.origin, shape.original_box[:2]) + crop_margin(shape.span)
+        close_up = replace(shape, image=crop, origin=(x, y))
+        tile = contact_sheet.tile(close_up) if index < contact_sheet.MOST else None
+        yield Found(item, name, "ok", (*shape.original_box, one.number, int(one.cut)), tile)
+
+
+def _save(folder: Path, stem: str, crop: np.ndarray, mask: np.ndarray) -> None:
+    save_png(crop, folder / "crops" / f"{stem}.png")
+    save_png(mask, folder / "masks" / f"{stem}.png")
