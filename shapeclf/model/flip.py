@@ -97,7 +97,8 @@ class _Space:
         by_template = self.rules.otherwise is None and line == len(self.rules.rules)
         if by_template or any(isinstance(condition, Closest) for condition in conditions):
             lead = np.nextafter(state[self.matches].max(), np.float32(np.inf))
-            yield from (_with(state, place, lead) for place in self.matches)
+            leader = self.matches[state[self.matches].argmax()]  # Raising it changes nothing.
+            yield from (_with(state, place, lead) for place in self.matches if place != leader)
         for condition in dict.fromkeys(conditions):
             match condition:
                 case Compare(name, _, value):
