@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 from gplearn.genetic import SymbolicClassifier
 from imodels import FIGSClassifier
+from markdown_table import print_header, print_row
 from pycontree import ConTree
 from sklearn import datasets
 from sklearn.model_selection import StratifiedKFold
@@ -52,8 +53,8 @@ def load_tables(paths):
     values, progress = datasets.load_diabetes(return_X_y=True)
     tables["diabetes, above median"] = values, (progress > np.median(progress)).astype(int)
     for path in paths:
-        frame = pd.read_csv(path, dtype={"label": str})
-        values = frame.drop(columns=["path", "label"]).select_dtypes("number").dropna(axis=1)
+        frame = pd.read_csv(path, dtype={"label": str}).dropna()
+        values = frame.drop(columns=["path", "label"]).select_dtypes("number")
         tables[path.stem] = values.to_numpy(float), pd.factorize(frame["label"], sort=True)[0]
     return tables
 
@@ -94,9 +95,9 @@ def cross_validate(name, values, labels, methods, sizes, options):
 
 
 def print_table(header, rows):
-    print("| " + " | ".join(header) + " |\n|" + "---|" * len(header))
+    print_header(*header)
     for row in rows:
-        print("| " + " | ".join(map(str, row)) + " |")
+        print_row(*row)
     print(flush=True)
 
 

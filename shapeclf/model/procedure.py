@@ -169,7 +169,8 @@ class Procedure:
             )
 
         whole = lists(self.rows, most)
-        trials = [lists(fit, max(whole)) for fit, _ in self.trials]
+        # A little room above a size helps the search to find the best list of that size.
+        trials = [lists(fit, min(max(whole) + 3, most)) for fit, _ in self.trials]
         return [
             self._candidate(rules, sheet, [t[max(n for n in t if n <= count)] for t in trials])
             for count, rules in whole.items()

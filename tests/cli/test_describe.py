@@ -14,6 +14,7 @@ from PIL import Image
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.table import read_settings, settings_path
 from shapeclf.images.collection import find_images, find_labelled
+from shapeclf.model.storage import load
 
 SAMPLES = Path(__file__).parents[2] / "data/shapes"
 
@@ -41,8 +42,9 @@ def test_settings_beside_the_table_give_its_values_again(cli, tmp_path):
     Image.fromarray(np.tri(6, dtype=bool)).save(template)
     cli("describe", SAMPLES, "-o", table, "--template", template, "--rotations", 4, "--grid", 2)
     settings, part = read_settings(table), find_labelled(table).train
-    assert settings.kinds[0].template_names == ("my_tip",) and settings.names == part.names
-    assert_array_equal([row.values for row in settings.describe(find_images(SAMPLES))], part.values)
+    assert settings.features.kinds[0].template_names == ("my_tip",)
+    assert list(settings.names) == part.names
+    assert_array_equal([row.result for row in settings.describe(find_images(SAMPLES))], part.values)
 
     text = settings_path(table).read_text()
     for old, new in [
@@ -131,3 +133,12 @@ def test_stopping_leaves_nothing(spawn, tmp_path, stop, status, message):
     os.killpg(process.pid, stop)
     assert (process.communicate()[1], process.returncode) == (message, status)
     assert not any(tmp_path.iterdir())
+
+
+def test_a_model_or_families_choose_the_columns(cli, shape_folder, rules_model):
+    header = cli("describe", shape_folder / "ring", "--model", rules_model).stdout.split("\n")[0]
+    assert header.split(",") == ["path", "label", *load(rules_model).names]
+    table = cli("describe", shape_folder / "ring", "--features", "measures").stdout
+    assert {row["holes"] for row in csv.DictReader(table.splitlines())} == {"1.0"}
+    result = cli("describe", shape_folder, "--model", rules_model, "--grid", 2, status=2)
+    assert "only one of" in result.stderr

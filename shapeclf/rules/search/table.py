@@ -82,7 +82,8 @@ def _class_statistics(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The least value, the greatest value and 1 / spread, for each column and class.
 
-    Spread is the mean absolute deviation: a few outliers would swamp a standard deviation.
+    Spread is the mean absolute deviation: a few outliers would swamp a standard deviation. A
+    class that falls into tight clusters gets the spread of a cluster.
     """
     present = np.unique(labels)
     low, high, count, mean, deviation = np.zeros((5, len(values), classes))
@@ -92,11 +93,19 @@ def _class_statistics(
         count[:, label] = (~np.isnan(own)).sum(axis=1).clip(1)
         mean[:, label] = np.nansum(own, axis=1) / count[:, label]
         deviation[:, label] = np.nansum(abs(own - mean[:, [label]]), axis=1) / count[:, label]
+        deviation[:, label] = np.fmin(deviation[:, label], 3 * _densest_quarter(own))
     typical = np.median(deviation[:, present], axis=1, keepdims=True)
     overall = mean[:, present].std(axis=1, keepdims=True) + typical
     mixed = (count * deviation + _SPREAD_PRIOR * typical) / (count + _SPREAD_PRIOR)
     spread = np.hypot(mixed, _SPREAD_FLOOR * overall).clip(1e-37)
     return low[:, present], high[:, present], (1 / spread).astype(np.float32)
+
+
+def _densest_quarter(values: np.ndarray) -> np.ndarray:
+    """The shortest stretch, ties aside, that holds a quarter of each row's values, and ten."""
+    ordered, count = np.sort(values, axis=1), max(values.shape[1] // 4, 10)
+    widths = ordered[:, count:] - ordered[:, :-count]
+    return np.min(widths, axis=1, where=widths > 0, initial=np.inf)
 
 
 def _cuts(values: np.ndarray, low: np.ndarray, high: np.ndarray, most: int) -> np.ndarray:

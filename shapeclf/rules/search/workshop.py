@@ -50,6 +50,11 @@ class Genome:
         """The number of conditions."""
         return len(self.genes) - 1
 
+    @property
+    def standing(self) -> tuple[bool, float]:
+        """Lower is better: making no mistake at all outweighs any margin."""
+        return self.error >= NEGLIGIBLE, self.cost
+
     @cached_property
     def starts(self) -> list[int]:
         """The first gene of each rule, and the gene of the last line."""
@@ -88,7 +93,7 @@ class Workshop:
         count, error, cost = develop(self.table, self.flow, genes, limit, lean, skip, retune, seed)
         genome = Genome(genes[:count], error, cost)
         self.developed += 1
-        if genome.size not in self.best or cost < self.best[genome.size].cost:
+        if genome.size not in self.best or genome.standing < self.best[genome.size].standing:
             self.best[genome.size] = genome
             if error < NEGLIGIBLE:
                 self.limit = genome.size
