@@ -130,6 +130,8 @@ class Worker:
         self._executor = ProcessPoolExecutor(
             1, initializer=_begin, initargs=(os.getpid(),), env=dict.fromkeys(THREAD_SETTINGS, "1")
         )
+        # A signal may stop the caller before it can release this worker.
+        atexit.register(self._executor.shutdown, kill_workers=True)
         self._folder = os.getcwd()
         self._futures: list[Future] = []
 
