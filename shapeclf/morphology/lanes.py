@@ -14,9 +14,11 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+intrinsic: Any = extending.intrinsic  # Its type hints do not allow for the `typing` argument.
 
 WIDTH = 32
 # Highest power first. Within float32 rounding of 2**r on [-0.5, 0.5], and exactly 1 at 0.

@@ -27,6 +27,7 @@ SAMPLE_BATCHES = 12  # Looked at for each round of averaging.
 PRUNING_BATCHES = 32
 PRUNING_LOSS = 0.002  # The share of training images that dropping elements may cost.
 EASY_LOSS, EASY_STEPS = 0.01, 30
+MOST_PLACES = 8  # Along a side; beyond this, training looks at every second one.
 SETTLE = 0.7  # The share of the steps after which cells and elements are dropped.
 
 
@@ -46,7 +47,8 @@ class ElementRecipe(msgspec.Struct, frozen=True, kw_only=True):
     faint
         Cells whose weight ends below this become don't-care.
     steps
-        The most batches to learn from; an easy task ends sooner.
+        The most batches to learn from; an easy task ends sooner. None is 1,000, or 400 for
+        the slower elements of a given ``size``.
     """
 
     per_class: int = 4
@@ -55,7 +57,7 @@ class ElementRecipe(msgspec.Struct, frozen=True, kw_only=True):
     alpha: float | None = 4.0
     likeness: float = 1.0
     faint: float = 0.15
-    steps: int = 1000
+    steps: int | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -119,6 +121,8 @@ class _Learner:
         self.random = np.random.default_rng(recipe.seed)
         self.shape = (recipe.size, recipe.size) if recipe.size else tuple(posed.shape[2:])
         self.windows = posed.unfold(2, self.shape[0], 1).unfold(3, self.shape[1], 1)
+        self.stride = 2 if min(self.windows.shape[2:4]) > MOST_PLACES else 1
+        self.windows = self.windows[:, :, :: self.stride, :: self.stride]
         self.members = [np.flatnonzero(labels == label) for label in labels.unique()]
         self.classes = labels.unique().repeat_interleave(recipe.per_class)
         self.weight = torch.stack([self._first_guess(label) for label in self.classes])
@@ -154,7 +158,7 @@ class _Learner:
         if self.shape == images.shape[2:]:  # One window a pose: far faster as a 1×1 layer.
             images = images.flatten(1).T[None, :, None]
             hit, miss = hit.flatten(1)[..., None, None], miss.flatten(1)[..., None, None]
-        options = self.recipe.alpha, False, (1, 1), (1, 1)
+        options = self.recipe.alpha, False, (self.stride, self.stride), (1, 1)
         misfit = window_max(-images, hit, *options) + window_max(images, miss, *options)
         best = misfit.transpose(0, 1).reshape(len(hit), len(batch), -1).argmin(2).T
         pose, y, x = torch.unravel_index(best, self.windows.shape[1:4])
@@ -183,7 +187,7 @@ class _Learner:
 
     def discriminate(self, progress: Callable[[float], None]) -> None:
         """Train by gradient descent, dropping faint cells and idle elements on the way."""
-        steps, easy = self.recipe.steps, 0
+        steps, easy = self.recipe.steps or (400 if self.recipe.size else 1000), 0
         parameters = [self.weight.requires_grad_(), self.bias.requires_grad_()]
         optimiser = torch.optim.Adam([{"params": [parameter]} for parameter in parameters])
         step, settle = 0, int(SETTLE * steps)
