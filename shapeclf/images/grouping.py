@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from shapeclf.images.pieces import RIVAL, Piece
+from shapeclf.images.pieces import RIVAL, SPECK, Piece
 
 PEN = 0.1  # A piece that is thinner than this share of its span may be a pen line.
 STROKE_GAP = 0.2  # Strokes this close, as a share of the longer one, are one drawing.
@@ -58,7 +58,8 @@ def _chip_gap(main: Piece) -> float:
 
 
 def _is_chip(main: Piece, piece: Piece) -> bool:
-    return piece.area < RIVAL * main.area and main.is_within(_chip_gap(main), piece)
+    is_part = piece.area < RIVAL * main.area and piece.span >= SPECK * main.span / 2
+    return is_part and main.is_within(_chip_gap(main), piece)
 
 
 def _is_centred(main: Piece, piece: Piece) -> bool:

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-Box = tuple[int, int, int, int]
-"""Left, top, width and height."""
+from shapeclf.images.foreground import frame_of
+from shapeclf.images.windows import SQUARE, Box, overlap, widened
 
-SURVEY_SIDE = 1600  # Larger scenes are surveyed at a whole fraction of their size.
+SURVEYED = 2_000_000  # Pixels; larger scenes are surveyed at a whole fraction of their size.
 FAINTEST = 6  # Grey levels in the faintest step that counts as an edge.
+SURE = 1.6  # Part of an edge must be this many times the faintest.
 NOISY = 16  # When noise hides a step of this many levels, smooth more.
 TRAY_SHARE = 0.6  # A rim spans this much of the scene each way,
 TRAY_ITEMS = 3  # and holds this many things.
+MOST_RIMS = 6
+CROWDED = 0.5  # The share of a scene in spots, past which gaps must show its lighting.
 BLOCK = 4  # Surveyed pixels in one of the background.
-SQUARE = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +25,16 @@ class Survey:
 
     Attributes
     ----------
-    spots : int32, ``step`` times smaller than ``pixels``
-        The number of each spot, from 1, and 0 on the background.
+    spots : float32, ``step`` times smaller than ``pixels``
+        The number of each spot, from 1; 0 on the background, and -1 on and beyond a tray's rim.
     boxes
         Of each spot, in ``pixels``.
     background : uint8, ``BLOCK`` times smaller than ``spots``
         What the scene would look like if it were empty.
+    edges : bool, the size of ``spots``
+        The pixels on or beside a clear edge.
+    faintest, grain
+        Grey levels in the faintest edge that could be seen, and in the deviation of the noise.
     """
 
     pixels: np.ndarray
@@ -36,98 +42,112 @@ class Survey:
     spots: np.ndarray
     boxes: list[Box]
     background: np.ndarray
+    edges: np.ndarray
+    faintest: float
+    grain: float
+
+    def is_sharp(self, outline: np.ndarray) -> bool:
+        """Whether a contour of the scene runs along edges, unlike that of a smudge or of glare."""
+        points = outline[:, 0] // self.step
+        x, y = points[((points > 0) & (points + 1 < self.edges.shape[::-1])).all(axis=1)].T
+        return bool(x.size and self.edges[y, x].mean() >= 0.6)
 
     def spots_in(self, box: Box) -> np.ndarray:
-        """``spots`` over a box of the scene, at full size; 0 beyond the frame."""
-        return _enlarged(self.spots, self.step, box, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
+        """``spots`` over a box of the scene, at full size."""
+        return _enlarged(self.spots, self.step, box, cv2.INTER_NEAREST)
+
+    def empty(self, box: Box) -> np.ndarray:
+        """``background`` over a box of the scene, at full size."""
+        return _enlarged(self.background, BLOCK * self.step, box, cv2.INTER_LINEAR)
 
     def cleared(self, box: Box, unwanted: np.ndarray) -> np.ndarray:
         """A box of the scene, with background in place of some pixels and beyond the frame."""
-        zoom = BLOCK * self.step
-        empty = _enlarged(self.background, zoom, box, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
+        picture = self.empty(box)
         scene, window = overlap(box, self.pixels.shape)
-        cv2.copyTo(self.pixels[scene], (~unwanted[window]).view(np.uint8), empty[window])
-        return empty
+        cv2.copyTo(self.pixels[scene], (~unwanted[window]).view(np.uint8), picture[window])
+        return picture
 
 
-def grown(box: Box, margin: int) -> Box:
-    """A box with a margin all round."""
-    return box[0] - margin, box[1] - margin, box[2] + 2 * margin, box[3] + 2 * margin
-
-
-def overlap(box: Box, size: tuple[int, ...]) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
-    """Index the part of a box that is inside an image: in the image, and in the box."""
-    x, y, width, height = box
-    left, top = max(x, 0), max(y, 0)
-    right, bottom = min(x + width, size[1]), min(y + height, size[0])
-    return np.s_[top:bottom, left:right], np.s_[top - y : bottom - y, left - x : right - x]
-
-
-def window_of(image: np.ndarray, box: Box) -> np.ndarray:
-    """Copy a box of an image; it is 0 beyond the frame."""
-    window = np.zeros((box[3], box[2], *image.shape[2:]), image.dtype)
-    inside, place = overlap(box, image.shape)
-    window[place] = image[inside]
-    return window
-
-
-def _enlarged(small: np.ndarray, zoom: int, box: Box, method: int, border: int) -> np.ndarray:
+def _enlarged(small: np.ndarray, zoom: int, box: Box, method: int) -> np.ndarray:
     matrix = np.array([[1, 0, box[0] + (1 - zoom) / 2], [0, 1, box[1] + (1 - zoom) / 2]]) / zoom
     flags = method | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(small, matrix, box[2:], flags=flags, borderMode=border)
+    return cv2.warpAffine(small, matrix, box[2:], flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
 def survey(pixels: np.ndarray) -> Survey:
     """Survey uint8 grey or RGB pixels."""
-    step = -(-round(np.sqrt(pixels.shape[0] * pixels.shape[1] * 4 / 3)) // SURVEY_SIDE)
-    step = min(step, *pixels.shape[:2])
+    height, width = pixels.shape[:2]
+    step = min(int(np.sqrt(height * width / SURVEYED)) + 1, height, width)
     small = cv2.resize(pixels, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
-    edges, strength = _edges(small)
-    while True:
-        _, spots, stats, _ = cv2.connectedComponentsWithStats(_enclosed(edges))
-        large = (stats[1:, 2:4] > TRAY_SHARE * np.array(edges.shape[::-1])).all(axis=1)
-        if not any(_remove_rim(edges, strength, spots == i + 1) for i in np.flatnonzero(large)):
-            break
-    boxes = list(map(tuple, (step * stats[1:, :4]).tolist()))
-    return Survey(pixels, step, spots.astype(np.float32), boxes, _background(small, spots == 0))
+    strength, faintest = _edge_heights(small)
+    edges = _edges(strength > faintest, sure := strength > SURE * faintest)
+    spots, boxes = _spots(edges, strength)
+    background = _background(small, spots == 0)
+    if np.count_nonzero(spots > 0) > CROWDED * spots.size:
+        background = _through_gaps(small, background, spots, edges, faintest)
+    rows = pixels[:: height // 32 + 1].astype(np.int16)
+    grain = float(np.median(np.abs(rows - np.roll(rows, 2, axis=1))))
+    full_size = list(map(tuple, (step * boxes).tolist()))
+    return Survey(pixels, step, spots, full_size, background, widened(sure, 1), faintest, grain)
 
 
-def _edges(small: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Mark the edges that rise above the grain; also give the height of each in grey levels."""
+def _edge_heights(small: np.ndarray) -> tuple[np.ndarray, float]:
+    """The height of the step at each pixel in grey levels, and the least that is not noise."""
     for blur in (0.8, 2.0):
         smooth = cv2.GaussianBlur(small.astype(np.float32), (0, 0), blur)
         across, down = (cv2.Sobel(smooth, -1, d, 1 - d, scale=(blur + 0.35) / 3.2) for d in (1, 0))
-        channels = cv2.split(cv2.magnitude(across, down))
-        strength = np.maximum.reduce(channels)
-        least = max(FAINTEST, 3.5 * float(np.quantile(strength[::5, ::5], 0.35)))
-        if least < NOISY:
+        strength = np.maximum.reduce(cv2.split(cv2.magnitude(across, down)))
+        faintest = max(FAINTEST, 3.5 * float(np.quantile(strength[::5, ::5], 0.35)))
+        if faintest < NOISY:
             break
-    count, chains = cv2.connectedComponents((strength > least).view(np.uint8))
-    sure = np.zeros(count, np.uint8)
-    sure[chains[strength > 1.7 * least]] = 1
-    return cv2.morphologyEx(sure[chains], cv2.MORPH_CLOSE, SQUARE), strength
+    return strength, faintest
+
+
+def _edges(likely: np.ndarray, sure: np.ndarray) -> np.ndarray:
+    count, chains = cv2.connectedComponents(likely.view(np.uint8))
+    kept = np.zeros(count, np.uint8)
+    kept[chains[sure]] = 1
+    return cv2.morphologyEx(kept[chains], cv2.MORPH_CLOSE, SQUARE)
+
+
+def _spots(edges: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the spots and give their boxes, looking inside trays and pages."""
+    rims = np.zeros(edges.shape, bool)
+    for _ in range(MOST_RIMS):
+        _, spots, stats, _ = cv2.connectedComponentsWithStats(_enclosed(edges & ~rims))
+        large = (stats[1:, 2:4] > TRAY_SHARE * np.array(edges.shape[::-1])).all(axis=1)
+        found = [_rim(edges & ~rims, strength, spots == i + 1) for i in np.flatnonzero(large)]
+        if not any(rim.any() for rim in found):
+            break
+        rims |= np.any(found, axis=0)
+    if rims.any():
+        count, floors = cv2.connectedComponents((~widened(rims, 1)).view(np.uint8), connectivity=4)
+        held = np.bincount(floors[spots > 0], minlength=count)
+        spots[(spots == 0) & ((floors == 0) | (held < 0.02 * held.sum())[floors])] = -1
+    return spots.astype(np.float32), stats[1:, :4]
 
 
 def _enclosed(edges: np.ndarray) -> np.ndarray:
     """The edges and all that they cut off from the background, which holds much of the frame."""
     count, regions = cv2.connectedComponents(1 - edges, connectivity=4)
-    frame = np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]])
+    frame = frame_of(regions)
     held = np.bincount(frame, minlength=count)
     held[0] = 0
     inside = (held < min(max(held.max(), 1), len(frame) / 4)).view(np.uint8)
     return cv2.dilate(inside[regions], SQUARE)
 
 
-def _remove_rim(edges: np.ndarray, strength: np.ndarray, spot: np.ndarray) -> bool:
-    """Erase the outer edge of a spot that is a tray or a page: mostly bare, with things on it."""
+def _rim(edges: np.ndarray, strength: np.ndarray, spot: np.ndarray) -> np.ndarray:
+    """The outer edge of a spot that is a tray or a page: mostly bare, with things lying on it."""
     _, chains, stats, _ = cv2.connectedComponentsWithStats(edges & spot)
-    spans = stats[1:, 2:4].max(axis=1)
-    items = np.count_nonzero((spans > 0.01 * spans.max() + 8) & (spans < spans.max() / 2))
-    if items < TRAY_ITEMS or stats[1:, 4].sum() > 0.4 * np.count_nonzero(spot):
-        return False
-    rim = chains == 1 + spans.argmax()
-    edges[rim & (strength < 4 * np.median(strength[rim]))] = 0  # Things may lie across it.
-    return True
+    spans = np.append(0, stats[1:, 2:4].max(axis=1))
+    items = (spans > 0.01 * spans.max() + 8) & (spans < spans.max() / 2)
+    rim = chains == spans.argmax()
+    # The edges of a crowd run together too, but into something much longer than a rim.
+    is_crowd = np.count_nonzero(rim) > 0.2 * np.count_nonzero(spot)
+    if np.count_nonzero(items) < TRAY_ITEMS or is_crowd:
+        return np.zeros_like(spot)
+    return rim & (strength < 4 * np.quantile(strength[rim], 0.75))  # Things may lie across it.
 
 
 def _background(small: np.ndarray, clear: np.ndarray) -> np.ndarray:
@@ -144,3 +164,14 @@ def _spread(known: np.ndarray) -> np.ndarray:
     if max(known.shape[:2]) <= 2:
         return known + known.mean(axis=(0, 1))
     return known + 0.05 * cv2.resize(_spread(cv2.pyrDown(known)), known.shape[1::-1])
+
+
+def _through_gaps(
+    small: np.ndarray, background: np.ndarray, spots: np.ndarray, edges: np.ndarray, faintest: float
+) -> np.ndarray:
+    """Follow the background into a crowd, by the gaps that look like it."""
+    for _ in range(4):
+        guess = _enlarged(background, BLOCK, (0, 0, *spots.shape[::-1]), cv2.INTER_LINEAR)
+        alike = np.maximum.reduce(cv2.split(cv2.absdiff(small, guess))) < SURE * faintest
+        background = _background(small, (spots == 0) | (alike & (spots > 0) & (edges == 0)))
+    return background

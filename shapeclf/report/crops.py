@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 from shapeclf.images.items import Item
-from shapeclf.images.objects import SceneObject, crop_margin, mask_over
+from shapeclf.images.objects import SceneObject
 from shapeclf.images.shape import Shape
-from shapeclf.images.survey import grown, overlap
+from shapeclf.images.windows import crop_box, mask_over, overlap
 
 
 def crop_and_mask(item: Item, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
@@ -20,8 +20,7 @@ def crop_and_mask(item: Item, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
     Both are at the original's resolution, since rules and checks may read a shape's size.
     """
     pixels = shape.image if shape.scale == 1 else item.read().pixels
-    x, y, width, height = shape.original_box
-    box = grown((x, y, width, height), crop_margin(shape.span))
+    box = crop_box(shape)
     inside, window = overlap(box, pixels.shape)
     return pixels[inside], mask_over(shape, box)[window]
 

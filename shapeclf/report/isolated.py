@@ -12,7 +12,8 @@ import numpy as np
 from shapeclf.errors import ShapeclfError
 from shapeclf.images.isolate import Isolation, read_shape
 from shapeclf.images.items import Item
-from shapeclf.images.objects import Search, crop_margin, read_scene
+from shapeclf.images.objects import Search, read_scene
+from shapeclf.images.windows import crop_box
 from shapeclf.output import PathLike, csv_writer, safe_text, say
 from shapeclf.parallel import map_batches
 from shapeclf.progress import track
@@ -104,7 +105,7 @@ def _objects(
         shape, name = one.shape, object_stem(stem, one)
         crop, mask = scene.crop(shape)
         _save(folder, name, crop, mask)
-        x, y = np.subtract(shape.origin, shape.original_box[:2]) + crop_margin(shape.span)
+        x, y = np.subtract(shape.origin, crop_box(shape)[:2])
         close_up = replace(shape, image=crop, origin=(x, y))
         tile = contact_sheet.tile(close_up) if index < contact_sheet.MOST else None
         yield Found(item, name, "ok", (*shape.original_box, one.number, int(one.cut)), tile)

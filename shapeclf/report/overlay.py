@@ -9,7 +9,8 @@ from shapeclf.model.scenes import ObjectPrediction
 from shapeclf.output import safe_text
 from shapeclf.report.lettering import draw_outline, font
 
-SIDES = 800, 4096  # Smaller scenes are enlarged for the labels' sake, and larger ones reduced.
+LONGEST_SIDE = 4096
+ROOMY_SPAN = 90  # Pixels; scenes of smaller objects are enlarged, to make room for labels.
 COLOURS = ("#ffb000", "#4cc3ff", "#3ddc84", "#ff7fbf", "#f0e442", "#b79cff", "#ff7043", "#7ff0e0")
 DECLINED = (205, 205, 205)
 
@@ -19,14 +20,14 @@ def overlay(
 ) -> Image.Image:
     """Draw each class in a colour of its own, and declined objects in grey."""
     picture = Image.fromarray(pixels)
-    zoom = np.clip(max(picture.size), *SIDES) / max(picture.size)
+    usual = float(np.median([max(one.width, one.height) for one in objects] or [ROOMY_SPAN]))
+    zoom = min(max(ROOMY_SPAN / usual, 1), LONGEST_SIDE / max(picture.size))
     size = max(round(zoom * picture.width), 1), max(round(zoom * picture.height), 1)
     canvas = np.array(picture.resize(size, reducing_gap=2).convert("RGB"))
-    usual = zoom * np.median([max(one.width, one.height) for one in objects] or [0])
-    letters = int(np.clip(usual / 4, 11, max(size) / 60))
+    letters = int(max(min(zoom * usual / 5, max(size) / 60), 12))
     for one in objects:
         if one.shape:
-            draw_outline(canvas, one.shape, zoom, _colour(one, classes), letters // 9 + 1)
+            draw_outline(canvas, one.shape, zoom, _colour(one, classes), letters // 16 + 1)
 
     picture = Image.fromarray(canvas)
     pen, face = ImageDraw.Draw(picture), font(letters)
