@@ -26,6 +26,7 @@ from shapeclf.rules import tree
 
 if TYPE_CHECKING:
     from shapeclf.model.explain import Explanation
+    from shapeclf.model.scenes import ObjectPrediction
 
 MAX_SIZES = 1000
 
@@ -243,6 +244,23 @@ class Model(
 
         with single_threaded():
             return explain(self, image)
+
+    def objects(
+        self,
+        image: Source,
+        *,
+        min_size: float | None = None,
+        split: bool = False,
+        gap: float | None = None,
+        labels: bool | None = None,
+    ) -> "list[ObjectPrediction]":
+        """Find and classify each object in a file or an array; see `scenes.predict_objects`."""
+        from shapeclf.model.scenes import predict_objects
+
+        with single_threaded():
+            return predict_objects(
+                self, image, min_size=min_size, split=split, gap=gap, labels=labels
+            )
 
     def rules(self, size: int | None = None) -> str:
         """The rules and templates as editable text: those in force, or of another of the sizes."""

@@ -22,6 +22,8 @@ class Spread(msgspec.Struct, frozen=True, dict=True, eq=False):
         if self.quantiles.ndim != 3 or self.quantiles.shape[::2] != (len(self.names), len(LEVELS)):
             raise ValueError(f"quantiles of shape {self.quantiles.shape} do not fit their names")
         check_array("quantiles", self.quantiles, np.float32)
+        if np.isinf(self.quantiles).any():
+            raise ValueError("a quantile is infinite")
 
     @classmethod
     def measure(
