@@ -107,10 +107,12 @@ def _culprit(model: Model, tried: list[tuple[str | None, Copies]], name: str) ->
         dict(zip(model.names, np.transpose(side), strict=True)) for side in zip(*lost, strict=True)
     ]
     closest = [closest_class(side, model.classes) for side in sides]
-    changes = {"the closest template": np.count_nonzero(closest[0] != closest[1])}
+    changes = {}
+    if tree.uses_closest(model.classifier.rules):
+        changes["the closest template"] = np.count_nonzero(closest[0] != closest[1])
     for condition in tree.conditions(model.classifier.rules):
         truths = [
             holds(condition, s, model.classes, c) for s, c in zip(sides, closest, strict=True)
         ]
         changes[format_expression(condition)] = np.count_nonzero(truths[0] != truths[1])
-    return max(changes, key=lambda text: changes[text])
+    return max(changes, key=lambda text: changes[text], default=None)
