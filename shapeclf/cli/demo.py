@@ -11,14 +11,17 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.output import atomic_folder, check_output, say
 
 COUNT = 50
+PAGE = "report.html"
 
 
 @click.command()
-@options.output("Keep the images and the model in this new folder.", metavar="DIR")
+@options.output("Keep the images, the model and its page in this new folder.", metavar="DIR")
 @options.seed
 @options.jobs
 def command(output: Path | None, seed: int, jobs: int | None) -> None:
     """Generate shapes, evolve rules, and score them on unseen images.
+
+    Also writes the report as a page: into DIR, or else into a new temporary folder.
 
     \b
     Examples:
@@ -29,7 +32,9 @@ def command(output: Path | None, seed: int, jobs: int | None) -> None:
     from shapeclf.images.generate import SHAPES, Style, write_shapes
     from shapeclf.model.options import Options
     from shapeclf.model.train import train
+    from shapeclf.report.page import write_page
     from shapeclf.report.summary import model_sections
+    from shapeclf.report.survey import survey
     from shapeclf.report.terminal import print_sections
 
     if output and output.exists() and (not output.is_dir() or any(output.iterdir())):
@@ -41,13 +46,18 @@ def command(output: Path | None, seed: int, jobs: int | None) -> None:
         else:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         say(
-            f"Drawing {COUNT} each of {', '.join(SHAPES)} to train on, and as many that are smaller, moved and noisy to test on."
+            f"Drawing {COUNT} each of {', '.join(SHAPES)} to train on, and as many that are "
+            "smaller, moved and noisy to test on."
         )
         write_shapes(folder / "train", SHAPES, COUNT, seed, jobs=jobs)
         harder = Style(scale=(0.5, 1), shift=25, noise=8)
         write_shapes(folder / "test", SHAPES, COUNT, seed + 1, harder, jobs=jobs)
         model = train(find_labelled(folder), Options(seed=seed), jobs=jobs).model
         model.save(folder / "shapes.model")
+        page = (output or Path(tempfile.mkdtemp(prefix="shapeclf-demo-"))) / PAGE
+        shown = survey(model, folder, jobs, name="generated shapes")
+        write_page(model, folder / PAGE if output else page, "shapes.model", shown)
     print_sections(model_sections(model))
     if output:
         say(f"Kept the images and shapes.model in {output}.")
+    say(f"For the report with pictures, open {page}")

@@ -129,18 +129,16 @@ class Explanation:
         yield "\nRules, in order"
         for step in self.steps:
             yield f"  {step.number}. {step.text}  <- {'decides' if step.fired else 'does not hold'}"
-            tests = [format_expression(reading.condition) for reading in step.readings]
+            tests = _padded([format_expression(reading.condition) for reading in step.readings])
             for test, reading in zip(tests, step.readings, strict=True):
                 truth = "yes" if reading.holds else "no"
-                yield f"       {truth:<3}  {test:<{max(map(len, tests))}}  ({reading.measured})"
-        if rows := [
-            (format_name(one.label), format_name(one.template or "none"), one.match)
-            for one in self.closest[:CLOSEST]
-        ]:
+                yield f"       {truth:<3}  {test}  ({reading.measured})"
+        if closest := self.closest[:CLOSEST]:
             yield "\nClosest templates"
-            left, right = (max(len(row[column]) for row in rows) for column in (0, 1))
-            for label, template, match in rows:
-                yield f"  {label:<{left}}  template {template:<{right}}  matches {match:.4g}"
+            labels = _padded([format_name(one.label) for one in closest])
+            names = _padded([format_name(one.template or "none") for one in closest])
+            for label, name, one in zip(labels, names, closest, strict=True):
+                yield f"  {label}  template {name}  matches {one.match:.4g}"
         yield f"\nRunner-up: {format_name(self.runner_up) if self.runner_up else 'none'}"
         yield f"  {self.nearest_change}"
 
@@ -189,6 +187,11 @@ def beside(value: float, other: float) -> str:
         if value == other or f"{value:.{digits}g}" != f"{other:.{digits}g}":
             return f"{value:.{digits}g}"
     return f"{value:.9g}"
+
+
+def _padded(texts: list[str]) -> list[str]:
+    width = max(map(len, texts), default=0)
+    return [text.ljust(width) for text in texts]
 
 
 def _blank(model: Model, image: np.ndarray, path: str) -> Explanation:

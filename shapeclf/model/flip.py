@@ -56,7 +56,7 @@ def nearest_flip(
     best: Flip | None = None
     while queue and tried < BUDGET and (best is None or queue[0][0] < best.distance):
         *_, state, line = heapq.heappop(queue)
-        steps = list(space.steps(state, line))
+        steps = list(space.steps(state, line, state == start))
         tried += len(steps)
         fresh = {key: step for step in steps if (key := step.tobytes()) not in seen}
         seen.update(fresh)
@@ -91,21 +91,26 @@ class _Space:
         answers, lines = apply(self.rules, columns, self.classes, closest, len(states))
         return answers.tolist(), lines.tolist()
 
-    def steps(self, state: np.ndarray, line: int) -> Iterator[np.ndarray]:
-        """Rows that differ in one of the conditions on the way to the deciding line."""
+    def steps(self, state: np.ndarray, line: int, is_free: np.ndarray) -> Iterator[np.ndarray]:
+        """Rows that differ in one of the conditions on the way to the deciding line.
+
+        Only a feature that ``is_free`` may overtake another, or two would leapfrog without end.
+        """
         conditions = [c for rule in self.rules.rules[: line + 1] for c in tree.conditions(rule)]
         by_template = self.rules.otherwise is None and line == len(self.rules.rules)
         if by_template or any(isinstance(condition, Closest) for condition in conditions):
             lead = np.nextafter(state[self.matches].max(), np.float32(np.inf))
             leader = self.matches[state[self.matches].argmax()]  # Raising it changes nothing.
-            yield from (_with(state, place, lead) for place in self.matches if place != leader)
+            yield from (_with(state, i, lead) for i in self.matches if is_free[i] and i != leader)
         for condition in dict.fromkeys(conditions):
             match condition:
                 case Compare(name, _, value):
                     yield from self._across(state, condition, name, np.float32(value))
                 case CompareFeatures(left, _, right):
-                    yield from self._across(state, condition, left, state[self.index[right]])
-                    yield from self._across(state, condition, right, state[self.index[left]])
+                    for name, other in ((left, right), (right, left)):
+                        edge = state[self.index[other]]
+                        if is_free[self.index[name]]:
+                            yield from self._across(state, condition, name, edge)
 
     def _across(
         self, state: np.ndarray, condition: Condition, name: str, edge: np.float32

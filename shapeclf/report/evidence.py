@@ -4,7 +4,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -59,7 +59,7 @@ def evidence_figure(explanation: Explanation) -> Figure:
     height = top + (1 + max(row for row, *_ in places)) * (SIDE + CAPTION) + 0.45
 
     figure = Figure((width, height), dpi=120)
-    heading = {"va": "top", "parse_math": False, "x": GAP / width}
+    heading: dict[str, Any] = {"va": "top", "parse_math": False, "x": GAP / width}
     figure.text(y=1 - 0.15 / height, s="\n".join(title), size=14, weight="bold", c=INK, **heading)
     below = 1 - (0.22 + 0.27 * len(title)) / height
     figure.text(y=below, s="\n".join(lines), size=10, c=MUTED, **heading)
@@ -162,7 +162,7 @@ def _draw(axes: Axes, panel: Panel) -> None:
     axes.set(xlim=(middle[0] - reach, middle[0] + reach), xticks=[])
     axes.set(ylim=(middle[1] + reach, middle[1] - reach), yticks=[])
     axes.spines[:].set_color("#cfd6e0")
-    style = {"transform": axes.transAxes, "va": "top", "parse_math": False, "x": 0}
+    style: dict[str, Any] = {"transform": axes.transAxes, "va": "top", "parse_math": False, "x": 0}
     title, note = _wrap(panel.title, SIDE, 1), _wrap(panel.note, SIDE * 1.3, 2)
     axes.text(y=1.225, s="".join(title), size=9.5, weight="bold", c=INK, **style)
     axes.text(y=1.145, s="\n".join(note), size=8.5, c=MUTED, **style)

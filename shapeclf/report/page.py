@@ -1,0 +1,93 @@
+"""The report as one page that needs no other file, no network and no script."""
+
+from importlib.metadata import version
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+from PIL import Image
+
+from shapeclf.features.base import match_name
+from shapeclf.model.model import Model
+from shapeclf.output import PathLike, atomic_file, safe_text
+from shapeclf.report import accuracy, charts
+from shapeclf.report.sections import counted, percent
+from shapeclf.report.summary import model_sections
+from shapeclf.report.survey import CONFUSIONS, MOST_NEIGHBOURS, PARTS, SURE, Survey
+from shapeclf.report.thumbnails import address
+from shapeclf.rules.text import format_lines
+
+TEMPLATE_SIDE = 160
+
+
+def write_page(model: Model, path: PathLike, title: str, survey: Survey | None = None) -> None:
+    """Write `page` atomically."""
+    html = page(model, title, survey)
+    with atomic_file(path) as file:
+        file.write(html.encode())
+
+
+def page(model: Model, title: str, survey: Survey | None = None) -> str:
+    """The whole report as HTML. The user's images and their names come only with a survey."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("shapeclf.report", "html"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else safe_text(value, lines=True),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(percent=percent, counted=counted, accuracy=accuracy.accuracy_line)
+    return environment.get_template("page.html").render(
+        title=title,
+        model=model,
+        record=model.record,
+        survey=survey,
+        lines=format_lines(model.classifier.rules),
+        # The page places the sections that it knows, and prints any others at the end.
+        text={section.title: section.blocks for section in model_sections(model)[1:]},
+        templates=_templates(model),
+        distributions=charts.distributions(model),
+        most_conditions=charts.MOST_CONDITIONS,
+        parts=PARTS,
+        sure=SURE,
+        version=version("shapeclf"),
+        **_curves(model),
+        **_confusion(model, survey),
+    )
+
+
+def _templates(model: Model) -> list[tuple[str, str | None, str]]:
+    """Each template's name, the class that it speaks for if there is one, and its picture."""
+    if not (kinds := model.templates_of(model.classifier)):
+        return []
+    behind = model.features.templates_behind
+    owners = {name: label for label in model.classes for name in behind([match_name(label)])}
+    return [
+        (name, owners.get(name), address(Image.fromarray(kind.picture(name)), TEMPLATE_SIDE))
+        for name, kind in list(kinds.items())[:MOST_NEIGHBOURS]
+    ]
+
+
+def _curves(model: Model) -> dict[str, charts.Curve | None]:
+    measured = [one for one in model.sizes if one.validation is not None]
+    sizes = [(model.size_of(one).total, one.validation or 0) for one in measured]
+    is_listed = any(one.rules == model.classifier.rules for one in measured)
+    robustness = model.record.robustness
+    return {
+        "by_size": charts.curve(sizes, "size", model.size.total if is_listed else None),
+        "by_span": charts.curve(robustness.spans if robustness else (), "span"),
+    }
+
+
+def _confusion(model: Model, survey: Survey | None) -> dict[str, Any]:
+    scores = survey.evaluation.scores(survey.scored) if survey else model.record.held_out
+    mistakes = scores.mistakes if scores else []
+    return {
+        "scores": scores,
+        "matrix": charts.matrix(scores) if scores else None,
+        "mistakes": mistakes[:CONFUSIONS],
+        "rarer": len(mistakes[CONFUSIONS:]),
+        "anchors": {mistake[:2]: f"miss-{i}" for i, mistake in enumerate(mistakes[:CONFUSIONS])},
+        "cautions": accuracy.warnings(survey.evaluation) if survey else [],
+    }

@@ -1,0 +1,56 @@
+"""Small pictures to embed in a page. They are drawn afresh, so no file's metadata comes along."""
+
+import base64
+import io
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from shapeclf.errors import ShapeclfError
+from shapeclf.features.templates.portrait import INK
+from shapeclf.images.isolate import Isolation, read_shape
+from shapeclf.images.items import Item
+
+SIDE = 96
+SHADES = 64
+
+
+class Thumbnail(NamedTuple):
+    """Data addresses of an image, and of the shape that was isolated from it."""
+
+    image: str | None
+    shape: str | None
+
+
+def address(picture: Image.Image, side: int = SIDE) -> str:
+    """Fit a picture into a square: as JPEG when it is rich in tones, or else as PNG."""
+    is_enlarged, file = max(picture.size) < side, io.BytesIO()
+    picture = picture.copy()
+    picture.thumbnail((side, side))
+    if picture.mode == "RGB" and picture.getcolors(1024) is None and not is_enlarged:
+        picture.save(file, kind := "jpeg", quality=80)
+    else:
+        picture.quantize(SHADES, Image.Quantize.FASTOCTREE).save(file, kind := "png")
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def thumbnails(isolation: Isolation | None, batch: list[tuple[Item, bool]]) -> list[Thumbnail]:
+    """Draw each item's shape, and also its image where that is asked for or there is no shape."""
+    return [_thumbnail(isolation, *one) for one in batch]
+
+
+def _thumbnail(isolation: Isolation | None, item: Item, whole: bool) -> Thumbnail:
+    try:
+        shape = read_shape(item, isolation) if isolation else None
+        pixels = shape.image if shape else item.read(4 * SIDE).pixels
+    except ShapeclfError:  # The survey has named it already.
+        return Thumbnail(None, None)
+    return Thumbnail(
+        address(Image.fromarray(pixels)) if whole or shape is None else None,
+        address(_inked(shape.canvas(SIDE, 4))) if shape else None,
+    )
+
+
+def _inked(cover: np.ndarray) -> Image.Image:
+    return ImageOps.colorize(Image.fromarray(cover), "white", tuple(INK.tolist()))
