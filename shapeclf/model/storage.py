@@ -146,6 +146,8 @@ def _arrays(archive: zipfile.ZipFile) -> dict[str, np.ndarray]:
     data = _member(archive, ARRAYS)
     if int.from_bytes(data[:8], "little") > MAX_INDEX:
         raise ValueError("its list of arrays is too long")
+    # The reader panics if its copy does not fit, where this raises MemoryError.
+    np.empty(len(data) + 16 * MAX_INDEX, np.uint8)
     return safetensors.numpy.load(data)
 
 
