@@ -44,10 +44,8 @@ class Panel(NamedTuple):
 def evidence_figure(explanation: Explanation) -> Figure:
     """Draw the image and its isolated shape, and beside them the evidence for and against."""
     cells, left_out = _evidence(explanation)
-    across = 1 + (0 if not cells else 1 if len(cells) == 1 else 2 if len(cells) <= 4 else 4)
-    places = [(row, 0, panel) for row, panel in enumerate(_originals(explanation))]
-    places += [(i // (across - 1), 1 + i % (across - 1), p) for i, p in enumerate(cells) if p]
-    width = max(across, 2) * (SIDE + GAP) + GAP
+    places = _lay_out(list(_originals(explanation)), cells)
+    width = (1 + max(1, *(column for _, column, _ in places))) * (SIDE + GAP) + GAP
     notes = [
         f"Declined: {explanation.declined}." if explanation.declined else "",
         explanation.nearest_change if explanation.steps else "",
@@ -79,6 +77,15 @@ def save_evidence(explanation: Explanation, path: PathLike) -> None:
     with atomic_file(path) as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # It is drawn as a box.
         figure.savefig(file, format=suffix or "png")
+
+
+def _lay_out(originals: list[Panel], cells: list[Panel | None]) -> list[tuple[int, int, Panel]]:
+    """Each panel's row and column: a few in one row, or the originals down the left."""
+    if len(cells) <= 2:
+        return [(0, column, one) for column, one in enumerate([*originals, *cells]) if one]
+    across = 2 if len(cells) <= 4 else 4
+    evidence = [(i // across, 1 + i % across, one) for i, one in enumerate(cells) if one]
+    return [*((row, 0, one) for row, one in enumerate(originals)), *evidence]
 
 
 def _originals(explanation: Explanation) -> Iterator[Panel]:

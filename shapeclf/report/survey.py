@@ -14,7 +14,7 @@ import numpy as np
 
 from shapeclf.images.batches import process
 from shapeclf.images.collection import stream_labelled
-from shapeclf.images.items import Item
+from shapeclf.images.items import SPLITS, Item
 from shapeclf.images.shape import Shape
 from shapeclf.images.tables import Row
 from shapeclf.model.evaluate import Evaluation
@@ -46,7 +46,9 @@ class Exhibit(NamedTuple):
     @property
     def name(self) -> str:
         """The end of its path, which tells nobody how the user's disk is laid out."""
-        return "/".join(PurePath(self.item.path).parts[-2:])
+        parts = PurePath(self.item.path).parts
+        has_split = len(parts) > 2 and parts[-3].lower() in SPLITS
+        return "/".join(parts[-3 if has_split else -2 :])
 
 
 class Best(list[Exhibit]):

@@ -158,7 +158,7 @@ def test_wrong_usage_is_refused(cli, rules_model, data, full_page):
 
 def test_the_matrix_leads_to_the_misclassified_image(visit, full_page):
     tab = visit(full_page)
-    tab.locator(".matrix tr", has=tab.locator("th[scope=row]:text-is('square')")).locator(
+    tab.locator(".matrix tbody tr", has=tab.locator("th span:text-is('square')")).locator(
         "a"
     ).click()
     target = tab.locator(":target")

@@ -108,6 +108,8 @@ class Templates(FeatureKind, tag="templates", frozen=True):
 
     def evidence(self, shape: Shape, name: str) -> list[Mark]:
         """The class's closest template laid over the shape, whose edge fits it or does not."""
+        from scipy.spatial import KDTree
+
         own = np.flatnonzero(np.equal(self.labels, self._class_of[name]))
         if not own.size:
             return []
@@ -121,18 +123,11 @@ class Templates(FeatureKind, tag="templates", frozen=True):
             placement(shape, self.unstretch)[0],
         )
         drawn, back = portrait.edges(self.portraits[own[best]]), cv2.invertAffineTransform(posed)
-        outline = np.concatenate([np.empty((0, 2)), *drawn])
+        outline = KDTree(np.concatenate([np.empty((0, 2)), *drawn]))
         contours = (c for piece in shape.pieces for c in (piece.outline, *piece.holes))
         edges = [portrait.smoothed(contour[:, 0]) for contour in contours]
-        gaps = [_gaps(edge @ posed[:, :2].T + posed[:, 2], outline) for edge in edges]
+        gaps = [outline.query(edge @ posed[:, :2].T + posed[:, 2])[0] for edge in edges]
         return [
             Mark([shape.to_image(line @ back[:, :2].T + back[:, 2]) for line in drawn], "guide"),
             *fit_marks(list(map(shape.to_image, edges)), [gap > MISFIT for gap in gaps]),
         ]
-
-
-def _gaps(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The distance from each point to the nearest of the others."""
-    from scipy.spatial import KDTree
-
-    return KDTree(others).query(points)[0]

@@ -76,9 +76,9 @@ def draw(portrait: np.ndarray, stretch: np.ndarray) -> np.ndarray:
 
 def edges(portrait: np.ndarray) -> list[np.ndarray]:
     """The portrait's outlines, as closed lines of x, y."""
-    mask = (portrait > 110).view(np.uint8)
+    mask = (cv2.resize(portrait, None, fx=4, fy=4) > 110).view(np.uint8)
     contours = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
-    return [smoothed(contour[:, 0]) for contour in contours if len(contour) > 12]
+    return [(smoothed(contour[:, 0]) - 1.5) / 4 for contour in contours if len(contour) > 48]
 
 
 def smoothed(contour: np.ndarray) -> np.ndarray:
