@@ -1,5 +1,6 @@
 """``shapeclf predict``."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -79,7 +80,7 @@ def command(
     if min_confidence is not None:
         model = model.with_min_confidence(min_confidence)
     if "-" in images:
-        statuses = answer_lines(model, search, click.get_binary_stream("stdin"))
+        statuses = answer_lines(model, search, sys.stdin.buffer)
     else:
         statuses = write_predictions(model, search, images, outputs, jobs, scheduler)
     if statuses["error"]:

@@ -27,7 +27,7 @@ def count_ids(values: np.ndarray, colours: bool = False) -> int:
     if coloured and not (colours and values.dtype == np.uint8 and values.shape[2] > 2):
         return 0
     if values.ndim == 3:
-        values = values[..., :3] @ np.int32([1 << 16, 1 << 8, 1]) if coloured else values[..., 0]
+        values = values[..., :3] @ np.array([1 << 16, 1 << 8, 1]) if coloured else values[..., 0]
     top = values.max()
     if values.min() != 0 or not 1 < top < 2**24:
         return 0
@@ -49,7 +49,7 @@ def refuse_labels(values: np.ndarray, name: str) -> None:
 def _has_hard_edges(rows: np.ndarray) -> bool:
     """Noise and soft edges change from one pixel to the next, and then again."""
     change = rows[:, 1:] != rows[:, :-1]
-    return 4 * np.count_nonzero(change[:, 1:] & change[:, :-1]) <= np.count_nonzero(change)
+    return bool(4 * np.count_nonzero(change[:, 1:] & change[:, :-1]) <= np.count_nonzero(change))
 
 
 def _count_patches(values: np.ndarray) -> int:

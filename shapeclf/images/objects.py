@@ -1,5 +1,6 @@
 """Find every separate object in a scene: a tray of parts, a slide, a page or a label mask."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -18,7 +19,7 @@ from shapeclf.images.shape import Shape
 from shapeclf.images.spots import cover_of, pieces_of
 from shapeclf.images.survey import Survey, survey
 from shapeclf.images.touching import cut_apart
-from shapeclf.images.windows import Box, crop_box, mask_over, widened, window_of
+from shapeclf.images.windows import crop_box, mask_over, widened, window_of
 
 MOST_OBJECTS = 20_000
 SPECK = 0.2  # By default, objects under this share of the usual span are dirt,
@@ -116,7 +117,7 @@ def _check_count(count: int, name: str) -> None:
         )
 
 
-def _is_cut(box: Box, size: tuple[int, ...]) -> bool:
+def _is_cut(box: Sequence[int], size: tuple[int, ...]) -> bool:
     return min(box[:2]) <= 0 or box[0] + box[2] >= size[1] or box[1] + box[3] >= size[0]
 
 
@@ -155,7 +156,7 @@ def _from_picture(pixels: np.ndarray, polarity: Polarity, search: Search, name: 
     min_size = _least_span(search, spans, pixels.shape)
     kept = sorted(np.flatnonzero(spans >= min_size), key=lambda i: (boxes[i][1], boxes[i][0]))
     objects = [
-        SceneObject(n, cut_out(pixels, cover, groups[i]), _is_cut(tuple(boxes[i]), pixels.shape))
+        SceneObject(n, cut_out(pixels, cover, groups[i]), _is_cut(boxes[i], pixels.shape))
         for n, i in enumerate(kept, 1)
     ]
     return Scene(

@@ -48,7 +48,7 @@ def _places(plan: Survey, number: int) -> Iterator[tuple[Box, np.ndarray]]:
         near = window_of(parts, inner)
         yield (
             (box[0] + x, box[1] + y, width, height),
-            widened(near == part, 2) & np.isin(near, (0, part)),
+            widened(near == part, 2) & ((near == 0) | (near == part)),
         )
 
 

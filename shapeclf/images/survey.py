@@ -31,8 +31,8 @@ class Survey:
         Of each spot, in ``pixels``.
     background : uint8, ``BLOCK`` times smaller than ``spots``
         What the scene would look like if it were empty.
-    edges : bool, the size of ``spots``
-        The pixels on or beside a clear edge.
+    heights : float32, the size of ``spots``
+        Grey levels in the highest step on or beside each pixel.
     faintest, grain
         Grey levels in the faintest edge that could be seen, and in the deviation of the noise.
     """
@@ -42,15 +42,19 @@ class Survey:
     spots: np.ndarray
     boxes: list[Box]
     background: np.ndarray
-    edges: np.ndarray
+    heights: np.ndarray
     faintest: float
     grain: float
 
-    def is_sharp(self, outline: np.ndarray) -> bool:
-        """Whether a contour of the scene runs along edges, unlike that of a smudge or of glare."""
+    def edge_height(self, outline: np.ndarray) -> float:
+        """The height of the step along most of a contour of the scene, leaving out the frame."""
         points = outline[:, 0] // self.step
-        x, y = points[((points > 0) & (points + 1 < self.edges.shape[::-1])).all(axis=1)].T
-        return bool(x.size and self.edges[y, x].mean() >= 0.6)
+        x, y = points[((points > 0) & (points + 1 < self.spots.shape[::-1])).all(axis=1)].T
+        return float(np.sort(self.heights[y, x])[int(0.4 * x.size)]) if x.size else 0.0
+
+    def is_sharp(self, outline: np.ndarray) -> bool:
+        """Whether a contour runs along edges, unlike that of a smudge or of glare."""
+        return self.edge_height(outline) > SURE * self.faintest
 
     def spots_in(self, box: Box) -> np.ndarray:
         """``spots`` over a box of the scene, at full size."""
@@ -80,7 +84,7 @@ def survey(pixels: np.ndarray) -> Survey:
     step = min(int(np.sqrt(height * width / SURVEYED)) + 1, height, width)
     small = cv2.resize(pixels, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
     strength, faintest = _edge_heights(small)
-    edges = _edges(strength > faintest, sure := strength > SURE * faintest)
+    edges = _edges(strength > faintest, strength > SURE * faintest)
     spots, boxes = _spots(edges, strength)
     background = _background(small, spots == 0)
     if np.count_nonzero(spots > 0) > CROWDED * spots.size:
@@ -88,7 +92,8 @@ def survey(pixels: np.ndarray) -> Survey:
     rows = pixels[:: height // 32 + 1].astype(np.int16)
     grain = float(np.median(np.abs(rows - np.roll(rows, 2, axis=1))))
     full_size = list(map(tuple, (step * boxes).tolist()))
-    return Survey(pixels, step, spots, full_size, background, widened(sure, 1), faintest, grain)
+    heights = cv2.dilate(strength, SQUARE)
+    return Survey(pixels, step, spots, full_size, background, heights, faintest, grain)
 
 
 def _edge_heights(small: np.ndarray) -> tuple[np.ndarray, float]:
@@ -107,7 +112,7 @@ def _edges(likely: np.ndarray, sure: np.ndarray) -> np.ndarray:
     count, chains = cv2.connectedComponents(likely.view(np.uint8))
     kept = np.zeros(count, np.uint8)
     kept[chains[sure]] = 1
-    return cv2.morphologyEx(kept[chains], cv2.MORPH_CLOSE, SQUARE)
+    return cv2.morphologyEx(kept.take(chains.astype(np.intp)), cv2.MORPH_CLOSE, SQUARE)
 
 
 def _spots(edges: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -138,16 +143,21 @@ def _enclosed(edges: np.ndarray) -> np.ndarray:
 
 
 def _rim(edges: np.ndarray, strength: np.ndarray, spot: np.ndarray) -> np.ndarray:
-    """The outer edge of a spot that is a tray or a page: mostly bare, with things lying on it."""
+    """The outer edge of a spot that is a tray or a page, without the things that touch it."""
     _, chains, stats, _ = cv2.connectedComponentsWithStats(edges & spot)
     spans = np.append(0, stats[1:, 2:4].max(axis=1))
     items = (spans > 0.01 * spans.max() + 8) & (spans < spans.max() / 2)
-    rim = chains == spans.argmax()
-    # The edges of a crowd run together too, but into something much longer than a rim.
-    is_crowd = np.count_nonzero(rim) > 0.2 * np.count_nonzero(spot)
-    if np.count_nonzero(items) < TRAY_ITEMS or is_crowd:
+    if np.count_nonzero(items) < TRAY_ITEMS:
         return np.zeros_like(spot)
-    return rim & (strength < 4 * np.quantile(strength[rim], 0.75))  # Things may lie across it.
+    outer = chains == spans.argmax()
+    faint = np.quantile(strength[items[chains]], 0.9) / 3
+    if np.quantile(strength[outer], 0.75) < faint:  # Seams and folds, in any pattern.
+        return outer & (strength < faint)
+    # The edges of a crowd run together too, but around small cells.
+    _, cells, stats, _ = cv2.connectedComponentsWithStats((~outer).view(np.uint8), connectivity=4)
+    is_small = stats[:, 2:4].max(axis=1) < 0.4 * spans.max()
+    rim = outer & ~widened(is_small[cells], 6)
+    return rim & (2 * np.count_nonzero(rim) > np.count_nonzero(outer))
 
 
 def _background(small: np.ndarray, clear: np.ndarray) -> np.ndarray:
@@ -171,7 +181,7 @@ def _through_gaps(
 ) -> np.ndarray:
     """Follow the background into a crowd, by the gaps that look like it."""
     for _ in range(4):
-        guess = _enlarged(background, BLOCK, (0, 0, *spots.shape[::-1]), cv2.INTER_LINEAR)
+        guess = _enlarged(background, BLOCK, (0, 0, spots.shape[1], len(spots)), cv2.INTER_LINEAR)
         alike = np.maximum.reduce(cv2.split(cv2.absdiff(small, guess))) < SURE * faintest
         background = _background(small, (spots == 0) | (alike & (spots > 0) & (edges == 0)))
     return background

@@ -13,6 +13,8 @@ from shapeclf.images.read import Source
 from shapeclf.images.shape import Shape
 from shapeclf.model.model import Model, Prediction
 
+BOX = ("x", "y", "width", "height")
+
 
 @dataclass(frozen=True, eq=False)
 class ObjectPrediction(Prediction):
@@ -80,8 +82,7 @@ def predict_scene(model: Model, scene: Scene, path: str = "") -> list[ObjectPred
     shapes = [one.shape for one in scene.objects]
     return [
         ObjectPrediction(
-            **{**vars(prediction), "path": path},
-            **dict(zip(("x", "y", "width", "height"), one.shape.original_box, strict=True)),
+            **vars(prediction) | dict(zip(BOX, one.shape.original_box, strict=True), path=path),
             object=one.number,
             cut=one.cut,
             shape=one.shape,

@@ -37,7 +37,7 @@ class Found:
 
     def row(self, length: int) -> list[object]:
         crop = f"crops/{self.stem}.png" if self.status == "ok" else None
-        row = [self.item.path, self.item.label, self.status, crop, *self.numbers]
+        row: list[object] = [self.item.path, self.item.label, self.status, crop, *self.numbers]
         return row + [None] * (length - len(row))
 
     @property

@@ -100,7 +100,7 @@ def _answers(
     named = with_stems(items) if job.crops or job.overlays else ((item, "") for item in items)
     size = 1 if job.search else BATCH_SIZE
     batches = map_batches(job.answer, named, jobs=jobs, scheduler=scheduler, batch_size=size)
-    stream = chain.from_iterable(track(batches, "Classifying", size=len))
+    stream = track(chain.from_iterable(batches), "Classifying")
     return stream, "scenes" if job.search else "images"
 
 
