@@ -58,11 +58,13 @@ def _chip_gap(main: Piece) -> float:
 
 
 def _is_chip(main: Piece, piece: Piece) -> bool:
-    is_part = piece.area < RIVAL * main.area and piece.span >= SPECK * main.span / 2
+    is_part = piece.area < RIVAL * main.area and piece.span >= SPECK * main.span
     return is_part and main.is_within(_chip_gap(main), piece)
 
 
 def _is_centred(main: Piece, piece: Piece) -> bool:
+    if piece.span < SPECK * main.span:
+        return False
     off_centre = np.abs(np.subtract(main.centre, piece.centre)).max()
     return (
         off_centre < 0.1 * main.span and cv2.pointPolygonTest(main.outline, piece.centre, False) > 0

@@ -13,7 +13,7 @@ from shapeclf.images.grouping import group_pieces
 from shapeclf.images.isolate import LEAST_SPAN, Isolation, cut_out, filled
 from shapeclf.images.items import Item
 from shapeclf.images.labels import boxes_of, count_ids
-from shapeclf.images.pieces import find_pieces
+from shapeclf.images.pieces import Piece, find_pieces
 from shapeclf.images.read import read_labels
 from shapeclf.images.shape import Shape
 from shapeclf.images.spots import cover_of, pieces_of
@@ -24,6 +24,7 @@ from shapeclf.images.windows import crop_box, mask_over, widened, window_of
 MOST_OBJECTS = 20_000
 SPECK = 0.2  # By default, objects under this share of the usual span are dirt,
 LARGEST_SPECK = 0.025  # unless they span this share of the scene.
+LINT = 0.05  # So are faint, thin ones with this share of the usual area.
 SMALLEST = 8  # Pixels; the least that the default can be.
 
 
@@ -154,7 +155,10 @@ def _from_picture(pixels: np.ndarray, polarity: Polarity, search: Search, name: 
     boxes = [cv2.boundingRect(np.concatenate([p.outline for p in group])) for group in groups]
     spans = np.array([max(box[2:]) for box in boxes])
     min_size = _least_span(search, spans, pixels.shape)
-    kept = sorted(np.flatnonzero(spans >= min_size), key=lambda i: (boxes[i][1], boxes[i][0]))
+    wanted = spans >= min_size
+    if search.min_size is None and groups:
+        wanted &= ~_are_lint(groups, plan)
+    kept = sorted(np.flatnonzero(wanted), key=lambda i: (boxes[i][1], boxes[i][0]))
     objects = [
         SceneObject(n, cut_out(pixels, cover, groups[i]), _is_cut(boxes[i], pixels.shape))
         for n, i in enumerate(kept, 1)
@@ -173,5 +177,20 @@ def _least_span(search: Search, spans: np.ndarray, size: tuple[int, ...]) -> flo
         return search.min_size
     if not spans.any():
         return SMALLEST
-    usual = np.quantile(spans, 0.5, weights=spans**2, method="inverted_cdf")
-    return max(SMALLEST, min(SPECK * float(usual), LARGEST_SPECK * max(size[:2])))
+    return max(SMALLEST, min(SPECK * _usual(spans, spans**2), LARGEST_SPECK * max(size[:2])))
+
+
+def _usual(values: np.ndarray, areas: np.ndarray) -> float:
+    """The median by area, which any number of specks leaves alone."""
+    return float(np.quantile(values, 0.5, weights=areas, method="inverted_cdf"))
+
+
+def _are_lint(groups: list[list[Piece]], plan: Survey) -> np.ndarray:
+    """Whether each is a fibre or a scratch: slight beside the rest, thin, and barely visible."""
+    areas = np.array([sum(piece.area for piece in group) for group in groups])
+    lint = areas < LINT * _usual(areas, areas)
+    for index in np.flatnonzero(lint):
+        main = groups[index][0]
+        is_faint = plan.edge_height(main.outline) < 3.5 * plan.faintest
+        lint[index] = is_faint and main.thickness < 0.3 * main.span
+    return lint

@@ -13,8 +13,6 @@ from shapeclf.images.read import Source
 from shapeclf.images.shape import Shape
 from shapeclf.model.model import Model, Prediction
 
-BOX = ("x", "y", "width", "height")
-
 
 @dataclass(frozen=True, eq=False)
 class ObjectPrediction(Prediction):
@@ -80,14 +78,12 @@ def isolation_of(model: Model) -> Isolation:
 def predict_scene(model: Model, scene: Scene, path: str = "") -> list[ObjectPrediction]:
     """Classify the objects that have been found in a scene."""
     shapes = [one.shape for one in scene.objects]
-    return [
-        ObjectPrediction(
-            **vars(prediction) | dict(zip(BOX, one.shape.original_box, strict=True), path=path),
-            object=one.number,
-            cut=one.cut,
-            shape=one.shape,
-        )
-        for one, prediction in zip(
-            scene.objects, model.predict_shapes(shapes) if shapes else [], strict=True
-        )
-    ]
+    if not shapes:
+        return []
+    found = []
+    for one, prediction in zip(scene.objects, model.predict_shapes(shapes), strict=True):
+        x, y, width, height = one.shape.original_box
+        place = {"x": x, "y": y, "width": width, "height": height, "cut": one.cut}
+        fields = {**vars(prediction), **place, "path": path}
+        found.append(ObjectPrediction(**fields, object=one.number, shape=one.shape))
+    return found

@@ -124,7 +124,7 @@ class Tally:
         for one in answer.objects:
             self.classes[one.prediction or "declined"] += 1
             self.notes["Objects cut by the frame"] += one.cut
-        self.notes["Left out as under the minimum size"] += answer.specks
+        self.notes["Left out as specks, under the minimum size"] += answer.specks
         self.notes["Read as label masks, with an object for each id"] += answer.is_label_mask
 
     def sentences(self, unit: str) -> list[str]:

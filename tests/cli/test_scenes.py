@@ -127,6 +127,11 @@ def test_minimum_size_and_the_frame(find):
     ]
 
 
+def test_faint_scratches_are_dirt_unless_a_size_is_given(find):
+    scene = cv2.line(paint(GRID[:4], [250], 40), (100, 300), (130, 310), (56,) * 3, 2)
+    assert [len(find(scene, *size)) for size in ([], ["--min-size", 20])] == [4, 5]
+
+
 def test_touching_objects_are_split_on_request(find):
     layout = [("circle", 80, 80, 40), ("circle", 155, 90, 40), ("ring", 232, 80, 40)]
     layout += [("circle", 100, 230, 40), ("circle", 175, 230, 40), ("circle", 137, 295, 40)]

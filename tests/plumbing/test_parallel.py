@@ -95,18 +95,20 @@ def cluster(tmp_path):
 
 
 def test_cluster_gives_the_same_rows_even_when_a_worker_dies(
-    cluster, cli, shape_folder, monkeypatch
+    cluster, cli, shape_folder, rules_model, monkeypatch
 ):
     address, workers = cluster
     monkeypatch.chdir(shape_folder)
     assert cli("describe", ".", "--scheduler", address).stdout == cli("describe", ".").stdout
+    for predict in [("predict", rules_model, "."), ("predict", rules_model, "ring", "--objects")]:
+        assert cli(*predict, "--scheduler", address).stdout == cli(*predict).stdout
 
     describe, rows = TableSettings.all_of(FeatureSet((Grid(),))).describe, []
     for [row] in map_batches(describe, find_images("."), jobs=1, scheduler=address, batch_size=1):
-        rows.append((row.path, row.values.tolist()))
+        rows.append((row.item.path, row.result.tolist()))
         if len(rows) == 2:
             workers[0].kill()
-    assert rows == [(row.path, row.values.tolist()) for row in describe(find_images("."))]
+    assert rows == [(row.item.path, row.result.tolist()) for row in describe(find_images("."))]
 
 
 def test_absent_scheduler_is_named(monkeypatch):
