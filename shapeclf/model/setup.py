@@ -1,4 +1,4 @@
-"""Choose on validation what templates ignore: holes, stretch, mirroring and rotation."""
+"""Choose on validation what templates ignore: fine margins, mirroring, rotation, stretch, holes."""
 
 from collections.abc import Sequence
 from functools import cache, partial
@@ -13,6 +13,7 @@ from shapeclf.model.samples import Samples
 from shapeclf.model.splits import Split, advantage, class_weights, some_of_each
 
 MOST_ROWS = 2500  # Of each side of a split; more would not change the choices.
+BENDS_WEIGHTS = (0.5, 1.3)  # The lighter forgives ragged edges and gaps in strokes.
 
 
 class Setup(NamedTuple):
@@ -22,6 +23,7 @@ class Setup(NamedTuple):
     unstretch: bool = False
     rotate: bool = True
     mirror: bool = True
+    fine_margins: bool = False
 
     @property
     def poses(self) -> Poses:
@@ -37,7 +39,13 @@ class Setup(NamedTuple):
         """Learn up to ``count`` templates from some rows."""
         labels = samples.labels[rows]
         return learn(
-            self.descriptors(samples, rows), labels, class_weights(labels), count, self.poses, seed
+            self.descriptors(samples, rows),
+            labels,
+            class_weights(labels),
+            count,
+            self.poses,
+            seed,
+            BENDS_WEIGHTS[self.fine_margins],
         )
 
     def match(
@@ -55,13 +63,13 @@ class Setup(NamedTuple):
 
 def choose_setup(samples: Samples, trials: Sequence[Split], count: int, options: Options) -> Setup:
     """Try each open choice in turn with ``count`` templates, and keep those that validate."""
-    given = {name: getattr(options, name) for name in Setup._fields}
+    given = {name: getattr(options, name, None) for name in Setup._fields}
     if not options.isolate:
-        given |= {"fill_holes": False, "unstretch": False}
+        given |= {"fill_holes": False, "unstretch": False, "fine_margins": False}
     if samples.views[0] is samples.views[1]:
         given["fill_holes"] = bool(given["fill_holes"])
     if "templates" not in options.families:
-        given |= {"unstretch": False, "rotate": True, "mirror": True}
+        given |= {"unstretch": False, "rotate": True, "mirror": True, "fine_margins": False}
     setup = Setup(**{name: value for name, value in given.items() if value is not None})
     if samples.views[0].plain is None:
         return setup
@@ -88,6 +96,11 @@ def choose_setup(samples: Samples, trials: Sequence[Split], count: int, options:
             gain(change, base) >= 2 and weights @ ~right(change) <= weights @ ~right(base) * 2 / 3
         )
 
+    if (
+        given["fine_margins"] is None
+        and gain(fine := setup._replace(fine_margins=True), setup) > 0.5
+    ):
+        setup = fine
     if given["mirror"] is None and clearly(handed := setup._replace(mirror=False), setup):
         setup = handed
     if given["rotate"] is None:

@@ -6,6 +6,7 @@ import pytest
 
 from shapeclf.features.parts import learn_parts, outlines
 from shapeclf.features.templates import poses as poses_module
+from shapeclf.features.templates.angles import heading
 from shapeclf.features.templates.bends import BENDS, bends
 from shapeclf.features.templates.learn import learn
 from shapeclf.features.templates.poses import Poses, descriptors, join
@@ -97,3 +98,10 @@ def test_parts_match_anywhere_and_owe_only_their_names_to_the_labels():
     new = [shape_of(draw_shape(name, 300, 60, 33, (90, 200))) for name in ("star", "circle")]
     star, circle = parts.compute(new, [name for name in parts.names if "star" in name])
     assert (star - circle).max() > 60
+
+
+def test_the_quick_arctangent_is_accurate():
+    for x, y in [(1, 0), (0, -2), (3, 3), *np.random.default_rng(0).standard_normal((200, 2))]:
+        assert 360 * heading(float(x), float(y)) == pytest.approx(
+            np.degrees(np.arctan2(y, x)), abs=1e-3
+        )

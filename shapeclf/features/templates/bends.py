@@ -4,11 +4,11 @@ At each of several scales, every point of the outline is sorted by how sharply t
 there and one step further on. The shares tell a toothed margin from a wavy or a smooth one.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from shapeclf.features.templates.angles import heading
 from shapeclf.images.outline import POINTS
 from shapeclf.images.shape import Shape
 from shapeclf.jit import kernel
@@ -26,11 +26,13 @@ _LEVEL_OF = (_LEVEL_OF + 1) * (LEVELS - 1) / 2
 @kernel(fastmath=True)
 def _count(points: np.ndarray, level_of: np.ndarray, counts: np.ndarray) -> None:
     headings, levels = np.empty(POINTS), np.empty(POINTS)
+    x, y = np.empty(2 * POINTS), np.empty(2 * POINTS)  # Twice round, so that no loop wraps.
+    for i in range(2 * POINTS):
+        x[i], y[i] = points[i % POINTS].real, points[i % POINTS].imag
     for scale in range(len(STEPS)):
         step = STEPS[scale]
         for i in range(POINTS):
-            chord = points[(i + step) % POINTS] - points[i]
-            headings[i] = math.atan2(chord.imag, chord.real) / (2 * np.pi)
+            headings[i] = heading(x[i + step] - x[i], y[i + step] - y[i])
         for i in range(POINTS):
             turn = headings[i] - headings[(i + step) % POINTS] + 1.5
             levels[i] = level_of[int((turn - int(turn)) * (len(level_of) - 1) + 0.5)]

@@ -24,14 +24,22 @@ class Learned(NamedTuple):
 
 
 def learn(
-    rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, count: int, poses: Poses, seed: int
+    rows: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    count: int,
+    poses: Poses,
+    seed: int,
+    bends_weight: float = 1.0,
 ) -> Learned:
     """Learn up to ``count`` templates, and at least one a class, from descriptors."""
     random = np.random.default_rng(seed)
     members = [random.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)]
     first = _medoids(rows, [group[:CANDIDATES] for group in members], weights, count, poses)
     sample = np.concatenate([group[:AVERAGED] for group in members])
-    metric, templates = _average(rows[sample], labels[sample], rows[first], labels[first], poses)
+    metric, templates = _average(
+        rows[sample], labels[sample], rows[first], labels[first], poses, bends_weight
+    )
     if len(rows) >= REFINE_FROM * len(members):
         whitened = metric.apply(rows)
         templates = _refine(whitened, labels, weights, templates, labels[first], poses, random)
@@ -76,7 +84,12 @@ def _medoids(
 
 
 def _average(
-    rows: np.ndarray, labels: np.ndarray, templates: np.ndarray, owners: np.ndarray, poses: Poses
+    rows: np.ndarray,
+    labels: np.ndarray,
+    templates: np.ndarray,
+    owners: np.ndarray,
+    poses: Poses,
+    bends_weight: float,
 ) -> tuple[Metric, np.ndarray]:
     """Align each shape with the closest template of its class, and average; twice over."""
     seen, targets = rows, unit(templates)
@@ -91,7 +104,7 @@ def _average(
         share = (np.arange(len(owners))[:, None] == closest).astype(np.float32)
         totals = share.sum(axis=1, keepdims=True)
         templates = np.where(totals > 0, share @ aligned / totals.clip(1), templates)
-        metric = Metric.fit(rows, aligned - templates[closest])
+        metric = Metric.fit(rows, aligned - templates[closest], bends_weight)
         seen, targets = metric.apply(rows), metric.apply(templates)
     return metric, targets
 

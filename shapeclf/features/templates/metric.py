@@ -10,7 +10,6 @@ from shapeclf.features.templates.sketch import CHANNELS, WAVES
 
 SHRINKAGE = 0.3  # Variance added in every direction, as a share of the mean.
 LEAST_VARIANCE = 0.02  # Of a unit descriptor; flawless training shapes must not make it brittle.
-BENDS_WEIGHT = 1.2
 
 
 class Metric(msgspec.Struct, frozen=True, eq=False):
@@ -31,7 +30,7 @@ class Metric(msgspec.Struct, frozen=True, eq=False):
             check_array("a template metric", array, np.float32, most=1e5)
 
     @classmethod
-    def fit(cls, rows: np.ndarray, residuals: np.ndarray) -> "Metric":
+    def fit(cls, rows: np.ndarray, residuals: np.ndarray, bends_weight: float) -> "Metric":
         """Learn from descriptors, and from how each differs from its own template."""
         waves = sketches(residuals).transpose(1, 0, 2, 3).reshape(WAVES, -1, CHANNELS)
         profiles = residuals[:, SKETCH:]
@@ -40,7 +39,7 @@ class Metric(msgspec.Struct, frozen=True, eq=False):
         sketches(centre)[:, 1:] = sketches(centre)[:, 0, 1] = 0
         return cls(
             _whitening(waves.swapaxes(1, 2) @ waves / len(rows)),
-            _whitening(profiles.T @ profiles / len(rows)) * np.float32(BENDS_WEIGHT),
+            _whitening(profiles.T @ profiles / len(rows)) * np.float32(bends_weight),
             centre[0],
         )
 

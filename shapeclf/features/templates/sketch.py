@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from shapeclf.features.templates.angles import heading
 from shapeclf.images.shape import Shape
 from shapeclf.jit import kernel
 
@@ -69,25 +70,27 @@ _RING, _SECTOR = polar(np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE))))
 @kernel(fastmath=True)
 def _vote(canvas: np.ndarray, rings: np.ndarray, sectors: np.ndarray, votes: np.ndarray) -> None:
     """Share each pixel's edge and fill between its nearest cells and directions."""
+    edges, turns = np.empty(SIDE), np.empty(SIDE)
     for y in range(1, SIDE - 1):
-        for x in range(1, SIDE - 1):
+        for x in range(1, SIDE - 1):  # Without branches, so that it is vectorised.
             across = float(canvas[y, x + 1]) - float(canvas[y, x - 1])
             down = float(canvas[y + 1, x]) - float(canvas[y - 1, x])
-            if across == 0 and down == 0 and canvas[y, x] == 0:
+            edges[x] = math.sqrt(across * across + down * down)
+            turns[x] = (heading(across, down) - sectors[y, x] / SECTORS + 2) * DIRECTIONS
+        for x in range(1, SIDE - 1):
+            edge, fill = edges[x], FILL * canvas[y, x]
+            if edge == 0 and fill == 0:
                 continue
-            edge, turn = math.sqrt(across * across + down * down), 0.0
-            if edge > 0:
-                turn = (
-                    math.atan2(down, across) / (2 * np.pi) - sectors[y, x] / SECTORS + 2
-                ) * DIRECTIONS
-            ring, sector, direction = int(rings[y, x]), int(sectors[y, x]), int(turn)
+            ring, sector, direction = int(rings[y, x]), int(sectors[y, x]), int(turns[x])
+            later = edge * (turns[x] - direction)
             for i in range(2):
                 for j in range(2):
                     share = abs(1 - i - rings[y, x] + ring) * abs(1 - j - sectors[y, x] + sector)
-                    r, s = min(ring + i, RINGS - 1), (sector + j) % SECTORS
-                    votes[r, s, direction % DIRECTIONS] += share * edge * (1 - turn + direction)
-                    votes[r, s, (direction + 1) % DIRECTIONS] += share * edge * (turn - direction)
-                    votes[r, s, DIRECTIONS] += share * FILL * canvas[y, x]
+                    r, s = min(ring + i, RINGS - 1), sector + j if sector + j < SECTORS else 0
+                    votes[r, s, DIRECTIONS] += share * fill
+                    if edge > 0:
+                        votes[r, s, direction % DIRECTIONS] += share * (edge - later)
+                        votes[r, s, (direction + 1) % DIRECTIONS] += share * later
 
 
 def _overlap() -> np.ndarray:
