@@ -7,6 +7,7 @@ import numpy as np
 
 from shapeclf.images.outline import POINTS, as_pairs
 from shapeclf.images.shape import Shape
+from shapeclf.jit import kernel
 
 CIRCLE = np.exp(2j * np.pi * np.arange(65) / 64)
 
@@ -32,18 +33,18 @@ class Region:
         # A hole's contour runs through the pixels around it, half a pixel too far out.
         return sum(cv2.contourArea(hole) - len(hole) / 2 + 1 for hole in self.holes)
 
-    @cached_property
+    @property
     def hull(self) -> np.ndarray:
-        return cv2.convexHull(np.concatenate(self.outlines))[:, 0]
+        return self.shape.hull
 
     @cached_property
     def hull_area(self) -> float:
         return cv2.contourArea(self.hull) + 1e-6
 
-    @cached_property
+    @property
     def circle(self) -> tuple[complex, float]:
-        centre, radius = cv2.minEnclosingCircle(self.hull)
-        return complex(*centre), radius + 1e-3
+        x, y, radius = self.shape.circle
+        return complex(x, y), radius
 
     @property
     def length(self) -> float:
@@ -96,18 +97,9 @@ class Region:
     @cached_property
     def dents(self) -> tuple[np.ndarray, np.ndarray]:
         """Each gap between edge and hull: its depth as a share of the length, and its floor."""
-        corners = np.sort(cv2.convexHull(self.outlines[0], returnPoints=False).ravel()).astype(int)
-        points = np.roll(self.edge, -corners[0])
-        corners -= corners[0]
-        starts = points[corners]
-        chords = np.roll(starts, -1) - starts
-        gap = np.searchsorted(corners, np.arange(POINTS), side="right") - 1
-        depth = np.abs(
-            ((points - starts[gap]) * (chords.conj() / (np.abs(chords) + 1e-9))[gap]).imag
-        )
-        deepest = np.maximum.reduceat(depth, corners)
-        floors = np.maximum.reduceat((depth == deepest[gap]) * np.arange(POINTS), corners)
-        return deepest / self.length, points[floors]
+        corners = cv2.convexHull(np.ascontiguousarray(self.outlines[0][::4]), returnPoints=False)
+        depths, floors = _deepest(self.edge, 4 * np.sort(corners.ravel()))
+        return depths / self.length, floors
 
     def circle_line(self) -> list[np.ndarray]:
         return [as_pairs(self.circle[0] + self.circle[1] * CIRCLE)]
@@ -115,3 +107,18 @@ class Region:
     def ellipse_line(self) -> list[np.ndarray]:
         centre, direction, long, short = self.ellipse
         return [as_pairs(centre + direction * (long * CIRCLE.real + 1j * short * CIRCLE.imag))]
+
+
+@kernel(fastmath=True)
+def _deepest(edge: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Between each corner and the next, the edge's furthest point from the chord, and how far."""
+    depths, floors = np.zeros(len(corners)), np.empty(len(corners), np.complex128)
+    for gap in range(len(corners)):
+        start, stop = corners[gap], corners[(gap + 1) % len(corners)]
+        chord, floors[gap] = edge[stop] - edge[start], edge[start]
+        across = chord.conjugate() / (np.sqrt(chord.real**2 + chord.imag**2) + 1e-9)
+        for i in range(start, start + (stop - start) % POINTS):
+            depth = abs(((edge[i % POINTS] - edge[start]) * across).imag)
+            if depth > depths[gap]:
+                depths[gap], floors[gap] = depth, edge[i % POINTS]
+    return depths, floors

@@ -63,13 +63,18 @@ def _on_flat_background(grey: np.ndarray, polarity: Polarity) -> np.ndarray | No
     else:
         bright = polarity == "bright"
     background = low if bright else high
-    # A highlight or a speck must not set the level of the whole shape.
-    sample = cv2.convertScaleAbs(_sample(grey), beta=-background)
-    otsu = cv2.threshold(sample, 0, 1, cv2.THRESH_OTSU)[0]
-    level = min(high - low, 1.25 * _median(sample[sample > max(otsu, LEAST_CONTRAST)]) or 255)
+    level = _level(cv2.convertScaleAbs(_sample(grey), beta=-background), high - low)
     if level == 255:
         return grey if bright else cv2.bitwise_not(grey)
     return cv2.convertScaleAbs(grey, alpha=255 / level, beta=-background * 255 / level)
+
+
+def _level(contrast: np.ndarray, peak: float) -> float:
+    """The contrast that counts as full cover. A highlight or a speck must not set it."""
+    if 2 * np.count_nonzero(contrast > int(0.8 * peak)) >= np.count_nonzero(contrast):
+        return peak
+    otsu = cv2.threshold(contrast, 0, 1, cv2.THRESH_OTSU)[0]
+    return min(peak, 1.25 * _median(contrast[contrast > max(otsu, LEAST_CONTRAST)]) or peak)
 
 
 def _is_bright_on_dark(light: np.ndarray, light_frame: float) -> bool:

@@ -62,7 +62,7 @@ def isolate(pixels: np.ndarray, settings: Isolation, scale: float = 1.0) -> Shap
     rivals = sum(piece.area > RIVAL * main.area for piece in whole)
     if settings.keep == "all":
         kept += apart
-    elif settings.keep == "auto" and _is_drawing(main, mask.shape):
+    elif settings.keep == "auto" and whole and _is_drawing(main, mask.shape):
         kept += [p for p in whole if 0.5 < p.thickness / main.thickness < 2]
     shape = cut_out(pixels, cover, kept, alone=len(kept) == len(everything))
     shape.scale, shape.objects = scale, 1 + rivals

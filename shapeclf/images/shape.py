@@ -84,11 +84,16 @@ class Shape:
         return tuple(round(self.scale * number) for number in box)
 
     @cached_property
+    def hull(self) -> np.ndarray:
+        """The convex hull of all the outlines, as float32 rows of x, y."""
+        points = np.concatenate([points[::2] for points, _ in self.outlines], dtype=np.complex64)
+        return cv2.convexHull(points.view(np.float32).reshape(-1, 2))[:, 0]
+
+    @cached_property
     def circle(self) -> tuple[float, float, float]:
         """The smallest circle around the shape in ``cover``: x, y and radius."""
-        hulls = np.concatenate([piece.hull for piece in self.pieces])
-        (x, y), radius = cv2.minEnclosingCircle(hulls)
-        return x, y, radius + 0.5
+        (x, y), radius = cv2.minEnclosingCircle(self.hull)
+        return x, y, radius + 1e-3
 
     def reduced(self, halvings: int) -> np.ndarray:
         """``cover`` at half size so many times over: point ``p`` becomes ``p / 2**halvings``."""

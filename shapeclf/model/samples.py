@@ -184,7 +184,7 @@ def _stack(views: list[View]) -> View:
 def _note_gaps(samples: Samples, training: list[Outcome[Sample]], blank: int) -> None:
     if samples.unreadable or blank:
         samples.notes.append(
-            f"Left out {samples.unreadable:,} unreadable and {blank:,} blank images."
+            f"Images left out: {samples.unreadable:,} unreadable and {blank:,} blank."
         )
     if lost := {str(outcome.item.label) for outcome in training}.difference(samples.classes):
         samples.notes.append(f"No usable image was left of: {', '.join(sorted(lost))}.")
@@ -194,7 +194,7 @@ def _note_gaps(samples: Samples, training: list[Outcome[Sample]], blank: int) ->
         )
     if copies := len(samples.train) - len(np.unique(samples.twins[samples.train])):
         samples.notes.append(
-            f"{copies:,} duplicates were kept on their originals' side of every split."
+            f"Duplicates, kept on their originals' side of every split: {copies:,}."
         )
     pairs = np.unique(np.stack([samples.labels, samples.groups])[:, samples.train], axis=1)
     if lone := [samples.classes[label] for label in np.flatnonzero(np.bincount(pairs[0]) == 1)]:

@@ -42,7 +42,7 @@ def warnings(evaluation: Evaluation) -> list[str]:
     found = []
     if evaluation.familiar:
         found.append(
-            f"{evaluation.familiar:,} of these {evaluation.images:,} were in the training set, "
+            f"{evaluation.familiar:,} of these {evaluation.images:,} {'was' if evaluation.familiar == 1 else 'were'} in the training set, "
             "so the accuracy is higher than it will be on new ones."
         )
     if unknown := evaluation.unknown_labels:

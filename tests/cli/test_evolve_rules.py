@@ -234,7 +234,7 @@ def test_duplicates_and_groups_cannot_flatter_the_accuracy(train, tmp_path):
         "--keep-stretch",
     )
     report, model = train(write("copies", 0), *options)
-    assert "72 duplicates" in report and model.record.held_out.accuracy < 0.8
+    assert "every split: 72." in report and model.record.held_out.accuracy < 0.8
     near = write("near", 0.004)
     assert train(near, *options)[1].record.held_out.accuracy > 0.9
     report, model = train(near, *options, "--group-by", r"source\d+", "--cv", 3)

@@ -36,13 +36,14 @@ def _count(points: np.ndarray, level_of: np.ndarray, counts: np.ndarray) -> None
         for i in range(POINTS):
             turn = headings[i] - headings[(i + step) % POINTS] + 1.5
             levels[i] = level_of[int((turn - int(turn)) * (len(level_of) - 1) + 0.5)]
-        for i in range(POINTS):
+        stride = 1 if step < 12 else 2 if step < 24 else 4  # Broad bends change slowly.
+        for i in range(0, POINTS, stride):
             here, there = levels[i], levels[(i + step) % POINTS]
             low, high = int(here), int(there)
             for a in range(2):
                 for b in range(2):
                     share = abs(1 - a - here + low) * abs(1 - b - there + high)
-                    counts[scale, low + a, high + b] += share
+                    counts[scale, low + a, high + b] += stride * share
 
 
 def bends(shapes: Sequence[Shape]) -> np.ndarray:

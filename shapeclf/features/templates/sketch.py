@@ -33,7 +33,7 @@ def placement(shape: Shape, unstretch: bool) -> tuple[np.ndarray, float]:
     height, width = shape.cover.shape
     if shape.box is None:
         x, y, zoom = (width - 1) / 2, (height - 1) / 2, SIDE / max(height, width)
-        linear = np.eye(2) * zoom
+        linear = [(zoom, 0.0), (0.0, zoom)]
     else:
         halvings = max(0, int(math.log2(max(height, width) / SIDE)))
         moments = cv2.moments(shape.reduced(halvings))
@@ -41,20 +41,23 @@ def placement(shape: Shape, unstretch: bool) -> tuple[np.ndarray, float]:
         x, y = step * moments["m10"] / mass, step * moments["m01"] / mass
         xx, xy, yy = (step**2 * moments[key] / mass for key in ("mu20", "mu11", "mu02"))
         linear, zoom = _scaling(xx + 0.1, xy, yy + 0.1, unstretch)
-    return np.column_stack([linear, (SIDE - 1) / 2 - linear @ (x, y)]), zoom
+    return np.array([(a, b, (SIDE - 1) / 2 - a * x - b * y) for a, b in linear]), zoom
 
 
-def _scaling(xx: float, xy: float, yy: float, unstretch: bool) -> tuple[np.ndarray, float]:
+def _scaling(
+    xx: float, xy: float, yy: float, unstretch: bool
+) -> tuple[list[tuple[float, float]], float]:
     total = xx + yy
     if not unstretch:
         zoom = SIDE / 2 / REACH / math.sqrt(total)
-        return np.eye(2) * zoom, zoom
+        return [(zoom, 0.0), (0.0, zoom)], zoom
     gap, angle = math.hypot(xx - yy, 2 * xy) / total, math.atan2(2 * xy, xx - yy)
     long, short = (1 + gap) / 2, (1 - gap) / 2
     along, across = (long + 0.01) ** -0.5, (short + 0.01) ** -0.5  # A line stays a line.
     zoom = SIDE / 2 / REACH / math.sqrt(total * (long * along**2 + short * across**2))
-    mean, cos, sin = along + across, *((along - across) * f(angle) for f in (math.cos, math.sin))
-    return np.array([[mean + cos, sin], [sin, mean - cos]]) * (zoom / 2), zoom * along
+    mean, swing = zoom * (along + across) / 2, zoom * (along - across) / 2
+    cos, sin = swing * math.cos(angle), swing * math.sin(angle)
+    return [(mean + cos, sin), (sin, mean - cos)], zoom * along
 
 
 def polar(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
