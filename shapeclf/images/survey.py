@@ -83,26 +83,28 @@ def survey(pixels: np.ndarray) -> Survey:
     height, width = pixels.shape[:2]
     step = min(int(np.sqrt(height * width / SURVEYED)) + 1, height, width)
     small = cv2.resize(pixels, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
-    strength, faintest = _edge_heights(small)
+    rows = pixels[:: height // 32 + 1].astype(np.int16)
+    grain = float(np.median(np.abs(rows - np.roll(rows, 2, axis=1))))
+    strength, faintest = _edge_heights(small, grain)
     edges = _edges(strength > faintest, strength > SURE * faintest)
     spots, boxes = _spots(edges, strength)
     background = _background(small, spots == 0)
     if np.count_nonzero(spots > 0) > CROWDED * spots.size:
         background = _through_gaps(small, background, spots, edges, faintest)
-    rows = pixels[:: height // 32 + 1].astype(np.int16)
-    grain = float(np.median(np.abs(rows - np.roll(rows, 2, axis=1))))
     full_size = list(map(tuple, (step * boxes).tolist()))
     heights = cv2.dilate(strength, SQUARE)
     return Survey(pixels, step, spots, full_size, background, heights, faintest, grain)
 
 
-def _edge_heights(small: np.ndarray) -> tuple[np.ndarray, float]:
+def _edge_heights(small: np.ndarray, grain: float) -> tuple[np.ndarray, float]:
     """The height of the step at each pixel in grey levels, and the least that is not noise."""
     for blur in (0.8, 2.0):
         smooth = cv2.GaussianBlur(small.astype(np.float32), (0, 0), blur)
         across, down = (cv2.Sobel(smooth, -1, d, 1 - d, scale=(blur + 0.35) / 3.2) for d in (1, 0))
         strength = np.maximum.reduce(cv2.split(cv2.magnitude(across, down)))
-        faintest = max(FAINTEST, 3.5 * float(np.quantile(strength[::5, ::5], 0.35)))
+        noise = 3.5 * float(np.quantile(strength[::5, ::5], 0.35))
+        # In a dense crowd most pixels are on edges, which the grain tells from noise.
+        faintest = max(FAINTEST, min(noise, 2 * FAINTEST + 5 * grain))
         if faintest < NOISY:
             break
     return strength, faintest
@@ -162,7 +164,9 @@ def _rim(edges: np.ndarray, strength: np.ndarray, spot: np.ndarray) -> np.ndarra
 
 def _background(small: np.ndarray, clear: np.ndarray) -> np.ndarray:
     """Average the clear pixels, over as wide an area as it takes to find some."""
-    weight = clear.astype(np.float32) if clear.any() else np.ones(clear.shape, np.float32)
+    if not clear.any():
+        return np.median(frame_of(small), axis=0, keepdims=True)[None].astype(np.uint8)
+    weight = clear.astype(np.float32)
     known = cv2.merge([*(channel * weight for channel in cv2.split(small)), weight])
     known = cv2.copyMakeBorder(known, 0, BLOCK, 0, BLOCK, cv2.BORDER_REPLICATE)
     known = cv2.resize(known, None, fx=1 / BLOCK, fy=1 / BLOCK, interpolation=cv2.INTER_AREA)

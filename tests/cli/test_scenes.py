@@ -116,6 +116,11 @@ def test_boxes_are_in_pixels_of_the_upright_original(cli, rules_model, tmp_path)
     assert_found([row | {key: round(int(row[key]) / 5) for key in BOX} for row in rows], GRID)
 
 
+def test_a_scene_that_is_all_edges(find):
+    rows = find(np.tile(draw_shape("circle", 16, 6), (12, 12)))
+    assert len(rows) == 144 and {(row["width"], row["height"]) for row in rows} == {("12", "12")}
+
+
 def test_minimum_size_and_the_frame(find):
     layout = [("circle", 5, 100, 40), ("square", 200, 100, 50), ("circle", 300, 200, 12)]
     scene = lit(paint([*layout, ("circle", 400, 300, 3)], [250], 40))
