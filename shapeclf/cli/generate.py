@@ -69,7 +69,8 @@ def command(
 
     \b
     The discs and rings of the hit-or-miss paper:
-      shapeclf generate discs --shapes disc,ring --count 200 --size 28 --radius 10 --jitter 0 --noise 7.65
+      shapeclf generate discs --shapes disc,ring --count 200 --size 28 --radius 10 \\
+        --jitter 0 --noise 7.65
     """
     from shapeclf.images.generate import Style, check_shapes, write_shapes
 

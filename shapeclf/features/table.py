@@ -86,8 +86,8 @@ def write_table(
 ) -> tuple[int, int]:
     """Stream a row for each image to a file, with its settings beside it, or to standard output.
 
-    An image that fails or is blank is named on standard error, and its features are left empty. Gives the
-    number of rows, and how many of them failed.
+    An image that fails or is blank is named on standard error, and its features are left empty.
+    Gives the number of rows, and how many of them failed.
     """
     failed, empty = 0, [None] * len(settings.names)
     with ExitStack() as stack:

@@ -115,7 +115,7 @@ class Shape:
         return cv2.warpAffine(source, matrix, (side, side), borderMode=border)
 
     def canvas(self, side: int, margin: int) -> np.ndarray:
-        """Centre and scale the shape so that it reaches to ``margin`` from a uint8 square's edge."""
+        """Centre and scale the shape to reach ``margin`` from the edge of a uint8 square."""
         if (side, margin) not in self._canvases:
             x, y, radius = self.circle
             zoom = (side / 2 - margin) / radius

@@ -128,7 +128,7 @@ class Procedure:
 
     @cached_property
     def candidates(self) -> list[Candidate]:
-        """Conditions alone; the closest template alone and with exceptions; and what lies between."""
+        """Conditions alone, the closest template alone and with exceptions, and mixtures."""
         found = []
         is_few = self.classes <= FEW_CLASSES or self.max_size < self.classes or not self.counts
         first = self.sheet(self.counts[0]) if self.counts else self.plain_sheet

@@ -199,5 +199,6 @@ def _note_gaps(samples: Samples, training: list[Outcome[Sample]], blank: int) ->
     pairs = np.unique(np.stack([samples.labels, samples.groups])[:, samples.train], axis=1)
     if lone := [samples.classes[label] for label in np.flatnonzero(np.bincount(pairs[0]) == 1)]:
         samples.notes.append(
-            f"Validation cannot learn a class of a single image or group, and counts it as wrong: {', '.join(lone)}."
+            "Validation cannot learn a class of a single image or group, and counts it as wrong: "
+            f"{', '.join(lone)}."
         )

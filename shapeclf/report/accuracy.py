@@ -41,8 +41,9 @@ def warnings(evaluation: Evaluation) -> list[str]:
     """What makes an evaluation's figures misleading."""
     found = []
     if evaluation.familiar:
+        were = "was" if evaluation.familiar == 1 else "were"
         found.append(
-            f"{evaluation.familiar:,} of these {evaluation.images:,} {'was' if evaluation.familiar == 1 else 'were'} in the training set, "
+            f"{evaluation.familiar:,} of these {evaluation.images:,} {were} in the training set, "
             "so the accuracy is higher than it will be on new ones."
         )
     if unknown := evaluation.unknown_labels:
@@ -101,7 +102,7 @@ def _declined(evaluation: Evaluation) -> list[Block]:
 
 def evaluation_data(model: Model, evaluation: Evaluation) -> dict[str, Any]:
     """All that ``evaluate --json`` prints."""
-    scores = evaluation.scores()
+    scores, size = evaluation.scores(), {**model.size._asdict(), "size": model.size.total}
     return {
         "images": scores.images,
         "accuracy": scores.accuracy,
@@ -110,8 +111,7 @@ def evaluation_data(model: Model, evaluation: Evaluation) -> dict[str, Any]:
         "accepted_error": evaluation.accepted_error,
         "calibration_error": evaluation.calibration_error,
         "in_training": evaluation.familiar,
-        **model.size._asdict(),
-        "size": model.size.total,
+        **(size if model.is_readable else dict.fromkeys(size)),
         "statuses": dict(evaluation.statuses),
         "classes": [one._asdict() for one in scores.classes],
         "confusion": scores.confusion.tolist(),

@@ -3,8 +3,10 @@
 from collections import Counter
 
 from shapeclf.features.base import match_name
+from shapeclf.model.bank import elements_in
 from shapeclf.model.checks import Range
 from shapeclf.model.model import Model
+from shapeclf.model.network import Network
 from shapeclf.report.accuracy import accuracy_line, confusion
 from shapeclf.report.sections import Block, Listing, Section, Table, counted, percent
 from shapeclf.rules import tree
@@ -41,9 +43,21 @@ def rules_listing(model: Model) -> str:
 
 
 def rules_section(model: Model) -> Section:
+    if isinstance(model, Network):
+        return Section("Network", [network_line(model)])
     size = model.size
     parts = f"{counted(size.conditions, 'condition')}, {counted(size.templates, 'template')}"
     return Section(f"Rules (size {size.total}: {parts})", [Listing(rules_listing(model))])
+
+
+def network_line(model: Network) -> str:
+    """What a network is, in place of its rules."""
+    design, weights = model.outputs.architecture, model.outputs.weights.values()
+    channels, height, width = design.shape
+    return (
+        f"This is {design}, with {sum(array.size for array in weights):,} weights and no rules to "
+        f"read. Images are resized to {width}×{height}, in {'grey' if channels == 1 else 'colour'}."
+    )
 
 
 def features_table(model: Model) -> list[Block]:
@@ -53,7 +67,7 @@ def features_table(model: Model) -> list[Block]:
         [format_name(name), catalogue[name][0].words if catalogue else "a column of the table"]
         for name in tree.feature_names(model.classifier.rules)
     ]
-    if tree.uses_closest(model.classifier.rules):
+    if tree.uses_closest(model.classifier.rules) and model.is_readable:
         rows.append(["closest template", "the learned template that the shape is most like"])
     return [Table([], rows, "ll")] if rows else []
 
@@ -62,7 +76,7 @@ def _seeing(model: Model) -> list[Block]:
     if model.fixed is None:
         return ["This model takes feature tables only."]
     lines: list[Block] = []
-    if templates := model.classifier.templates:
+    if templates := model.classifier.templates or elements_in(model.fixed):
         counts = Counter(
             {
                 c: len(templates.templates_behind([match_name(c)]))
@@ -81,6 +95,11 @@ def _seeing(model: Model) -> list[Block]:
         lines.append(f"The shape is isolated, centred and scaled first. Holes are {holes}.")
     if templates and templates.templates_behind(model.names):
         lines.append(templates.invariances)
+        if templates is elements_in(model.fixed):
+            lines.append(
+                "The templates are hit-or-miss elements. In pictures, the shape should cover blue "
+                "(hit) and avoid orange (miss); white is don't-care."
+            )
     elif isolation:
         lines.append("Rotation and mirroring are ignored.")
     return lines
@@ -90,8 +109,8 @@ def shortcut_warnings(model: Model) -> list[Block]:
     """A line for each way of moving or rescaling images that breaks the model."""
     robustness = model.record.robustness
     return [
-        f"Accuracy falls from {percent(robustness.accuracy)} to {percent(trial.accuracy)} on copies "
-        f"{trial.words}: {trial.culprit or 'the model'} reads "
+        f"Accuracy falls from {percent(robustness.accuracy)} to {percent(trial.accuracy)} "
+        f"on copies {trial.words}: {trial.culprit or 'the model'} reads "
         f"{'position' if trial.name == 'shift' else 'size'}, not shape alone."
         for trial in (robustness.shortcuts if robustness else ())
         if robustness
@@ -109,7 +128,8 @@ def _checks(model: Model) -> list[Block]:
     if familiarity.ranges:
         rows.append(["unfamiliar", "a feature is outside its range below"])
     if calibration := model.classifier.calibration:
-        basis = f"{'rough: only' if calibration.is_rough else 'calibrated on'} {calibration.rows:,} held-out answers"
+        basis = "rough: only" if calibration.is_rough else "calibrated on"
+        basis += f" {calibration.rows:,} held-out answers"
         if seen := calibration.in_training:
             basis = (
                 f"may be too high: {seen:,} of its {calibration.rows:,} answers were in training"
