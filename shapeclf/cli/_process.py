@@ -14,9 +14,10 @@ from shapeclf.output import say
 
 
 def trim_start_and_exit() -> None:
-    """Spare a fresh process BLAS threads that would idle, and a last search for garbage."""
+    """Spare a fresh process BLAS threads that would idle, and searches for garbage in imports."""
     if "numpy" not in sys.modules:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        gc.set_threshold(50_000)
         atexit.register(gc.freeze)
 
 
