@@ -1,6 +1,6 @@
 """Options that several commands share. Each is a decorator; `output` takes its help text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -31,11 +31,26 @@ seed = click.option(
     metavar="N",
     help="The same seed gives the same result.",
 )
+bank = click.option(
+    "--bank",
+    type=click.Path(readable=False),
+    metavar="MODEL",
+    help="Use the elements of this one-layer model from train-hmt, and find shapes as it does.",
+)
 scheduler = click.option(
     "--scheduler",
     metavar="ADDRESS",
     help="Run on the Dask cluster at this address; its workers must see the same files.",
 )
+
+
+def refuse_given(names: Iterable[str], other: str) -> None:
+    """Stop with a usage error if any of these parameters was given beside ``other``."""
+    context, unwanted = click.get_current_context(), set(names)
+    for parameter in (one for one in context.command.params if one.name in unwanted):
+        if context.get_parameter_source(str(parameter.name)).name == "COMMANDLINE":  # type: ignore[union-attr]
+            spelling = "/".join([*parameter.opts, *parameter.secondary_opts])
+            raise click.UsageError(f"{spelling} does not go with {other}. Leave one out.")
 
 
 class Numbers(click.ParamType):

@@ -18,7 +18,8 @@ def trim_start_and_exit() -> None:
     if "numpy" not in sys.modules:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         gc.set_threshold(50_000)
-        atexit.register(gc.freeze)
+        # Triton, which torch loads, complains of leaks unless that search is made.
+        atexit.register(lambda: "triton" in sys.modules or gc.freeze())
 
 
 @contextmanager

@@ -28,6 +28,7 @@ PLOT_SUFFIXES = (".png", ".svg", ".pdf")
     type=click.Path(readable=False),
     help="Give the features that this model's rules and checks name.",
 )
+@options.bank
 @click.option(
     "--features",
     metavar="FAMILY,...",
@@ -77,6 +78,7 @@ def command(
     images: tuple[str, ...],
     output: Path | None,
     model: str | None,
+    bank: str | None,
     features: str | None,
     templates: tuple[Path, ...],
     plot: Path | None,
@@ -98,6 +100,7 @@ def command(
       shapeclf describe train/triangle/0000.png --engine opencv --plot how.png
       shapeclf describe train --features corners,measures
       shapeclf describe new-photos --model parts.model
+      shapeclf describe train --bank elements.model -o elements.csv
       shapeclf describe /shared/scans -o cells.csv --scheduler tcp://localhost:8786
     """
     from shapeclf.features.table import TableSettings, settings_path, write_table
@@ -107,10 +110,12 @@ def command(
         raise click.UsageError(f"Give --plot a file of its own, in {', '.join(PLOT_SUFFIXES)}.")
     beside = settings_path(output) if output and not is_stream(output) else None
     for path in (output, beside, plot):
-        check_output(path, force, [*images, *templates, *filter(None, [model])])
-    _check_one_source({"templates", "plot", *grid_settings}, model, features)
+        check_output(path, force, [*images, *templates, *filter(None, [model, bank])])
+    _check_one_source({"templates", "plot", *grid_settings}, model, bank, features)
     grid = _grid(templates, **grid_settings)
-    settings = _of_model(model) if model else TableSettings.all_of(_feature_set(features, grid))
+    settings = (
+        _of_model(model) if model else TableSettings.all_of(_feature_set(features, bank, grid))
+    )
     items = find_images(images)
     if plot:
         _plot(grid, first := next(items), plot)
@@ -127,20 +132,27 @@ def _check_one_source(grid_options: set[str], *others: str | None) -> None:
     source_of = click.get_current_context().get_parameter_source
     given = any(source_of(name) is click.core.ParameterSource.COMMANDLINE for name in grid_options)
     if given + sum(other is not None for other in others) > 1:
-        raise click.UsageError("Give only one of --model, --features and the options of the grid.")
+        raise click.UsageError(
+            "Give only one of --model, --bank, --features and the options of the grid."
+        )
 
 
 def _of_model(path: str) -> "TableSettings":
     from shapeclf.features.table import TableSettings
     from shapeclf.model.storage import load
 
-    model = load(path)
+    model = load(path).readable()
     return TableSettings(model.features, tuple(model.names))
 
 
-def _feature_set(families: str | None, grid: "Grid") -> "FeatureSet":
+def _feature_set(families: str | None, bank: str | None, grid: "Grid") -> "FeatureSet":
     from shapeclf.features.kinds import FeatureSet, of_families
 
+    if bank is not None:
+        from shapeclf.model.bank import bank_of
+        from shapeclf.model.storage import load
+
+        return bank_of(load(bank), bank)
     if families is None:
         return FeatureSet((grid,))
     try:

@@ -28,6 +28,15 @@ def _pixel_size(text: str | None) -> dict[str, Any]:
     return {"pixel_size": float(match[1]), "unit": match[2] or "units"}
 
 
+def _of_bank(path: str) -> dict[str, Any]:
+    from shapeclf.model.bank import bank_of, settings_of
+    from shapeclf.model.storage import load
+
+    seeing = ("isolate", "polarity", "keep", "fill_holes", "rotate", "mirror", "unstretch")
+    options.refuse_given(seeing, "--bank")
+    return settings_of(bank_of(load(path), path))
+
+
 @click.command(context_settings={"show_default": True})
 @click.argument("data", type=click.Path(readable=False))
 @options.output("The model file to write.", required=True, metavar="MODEL")
@@ -36,8 +45,9 @@ def _pixel_size(text: str | None) -> dict[str, Any]:
     multiple=True,
     metavar="FAMILY,...",
     help="What rules may use, of corners, measures, templates, grid and size.  "
-    "[default: corners,measures,templates]",
+    "[default: corners,measures,templates; with --bank, none beside its elements]",
 )
+@options.bank
 @click.option(
     "--exclude", multiple=True, metavar="NAME,...", help="Features to leave out; * is a wildcard."
 )
@@ -90,6 +100,7 @@ def command(
     data: str,
     output: Path,
     features: tuple[str, ...],
+    bank: str | None,
     exclude: tuple[str, ...],
     pixel_size: str | None,
     group_by: str | None,
@@ -111,6 +122,7 @@ def command(
       shapeclf evolve-rules digits -o digits.model --upright --no-mirror --keep-holes --keep all
       shapeclf evolve-rules scans -o scans.model --no-isolate --max-conditions 0
       shapeclf evolve-rules cells -o c.model --polarity dark --keep-stretch --min-confidence 0.9
+      shapeclf evolve-rules parts -o parts.model --bank elements.model
       shapeclf evolve-rules table.csv -o table.model --effort 5 --jobs 2 --force
     """
     from shapeclf.features.table import read_settings, settings_path
@@ -121,13 +133,16 @@ def command(
     from shapeclf.report.terminal import print_sections
 
     settings |= {"features": _names(features) or None, "exclude": _names(exclude)}
+    settings |= _of_bank(bank) if bank else {}
     try:
         chosen = Options(**settings, **_pixel_size(pixel_size))
     except ShapeclfError as error:
         raise click.UsageError(str(error)) from error
-    check_output(output, force, [data, settings_path(data)])
+    check_output(output, force, [data, settings_path(data), *filter(None, [bank])])
     dataset = find_labelled(data, group_by)
     say(dataset.reading)
+    if bank and dataset.train.names:
+        raise click.UsageError("--bank needs images. Give those, or a table from describe --bank.")
     beside = read_settings(data) if dataset.train.names else None
     described = beside.features if beside else None
     model, unreadable = train(dataset, chosen, described=described, jobs=jobs)

@@ -32,7 +32,7 @@ def command(model_file: str, image: str, output: Path | None, force: bool) -> No
     if output and output.suffix.lower() not in ("", *FORMATS):
         raise click.BadParameter(f"end the name in {', '.join(FORMATS)}.", param_hint="-o")
     check_output(output, force, [model_file, image])
-    explanation = explain(load(model_file), image)
+    explanation = explain(load(model_file).readable(), image)
     click.echo(safe_text(explanation, lines=True))
     if output:
         from shapeclf.report.evidence import save_evidence

@@ -61,7 +61,7 @@ def command(
     if features and (replace or data or output):
         raise click.UsageError("--features only lists features; it goes with --size alone.")
     check_output(output, force, filter(None, [model_file, replace, data]))
-    model = load(model_file)
+    model = load(model_file).readable()
     base = model.classifier if size is None else edit.of_size(model, size)
     picks = size is not None and output is not None and output.suffix.lower() != ".txt"
     if features:

@@ -10,6 +10,7 @@ import numpy as np
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.base import Feature, FeatureKind
 from shapeclf.features.corners import Corners
+from shapeclf.features.elements import Elements
 from shapeclf.features.grid import Grid
 from shapeclf.features.measures import Measures
 from shapeclf.features.parts import Parts
@@ -18,7 +19,7 @@ from shapeclf.features.templates.kind import Templates
 from shapeclf.images.isolate import Isolation
 from shapeclf.images.shape import Shape
 
-Kind = Grid | Corners | Measures | Size | Parts | Templates
+Kind = Grid | Corners | Measures | Size | Parts | Templates | Elements
 """What a model file may hold. A kind without settings is also offered to training, by its tag."""
 
 FIXED_KINDS: dict[str, Kind] = {

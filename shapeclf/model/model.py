@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import msgspec
 import numpy as np
@@ -44,7 +44,7 @@ class Prediction:
     confidence
         The chance that ``guess`` is right; None for edited rules that were never measured.
     rule
-        The line that decided, from 1.
+        The line that decided, from 1; None for a network.
     values
         The features that the rules and checks name.
     label
@@ -96,6 +96,8 @@ class Model(
     classifier
         The rules in force. ``sizes`` are the best of each size that training found.
     """
+
+    is_readable: ClassVar[bool] = True
 
     classes: tuple[str, ...]
     fixed: FeatureSet | None
@@ -171,6 +173,15 @@ class Model(
         alike = (classifier.rules, classifier.validation) == (ours.rules, ours.validation)
         return alike and self.size_of(classifier) == self.size
 
+    def readable(self) -> "Model":
+        """This model, unless it is a network, which is refused."""
+        if not self.is_readable:
+            raise ShapeclfError(
+                "This model is a network, which has no rules to show, edit or explain. "
+                "Train a readable one with evolve-rules, or train-hmt without --network."
+            )
+        return self
+
     def with_min_confidence(self, least: float) -> "Model":
         """The same model, declining answers under another confidence."""
         if self.classifier.calibration is None:
@@ -243,7 +254,7 @@ class Model(
         from shapeclf.model.explain import explain
 
         with single_threaded():
-            return explain(self, image)
+            return explain(self.readable(), image)
 
     def objects(
         self,
@@ -266,14 +277,14 @@ class Model(
         """The rules and templates as editable text: those in force, or of another of the sizes."""
         from shapeclf.model.edit_text import model_text
 
-        return model_text(self, size)
+        return model_text(self.readable(), size)
 
     def edit(self, text: str, data: str | os.PathLike[str] | None = None) -> "Model":
         """A model with the rules of some text, measured on a labelled folder or table if given."""
         from shapeclf.model.edit_text import edit
         from shapeclf.model.remeasure import remeasure
 
-        edited = edit(self, text)
+        edited = edit(self.readable(), text)
         return edited if data is None else remeasure(edited, edited, data, jobs=1).model
 
     def save(self, path: str | os.PathLike[str]) -> None:

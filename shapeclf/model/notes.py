@@ -1,5 +1,6 @@
 """Advice that training leaves for the report."""
 
+from shapeclf.features.elements import Elements
 from shapeclf.features.kinds import FeatureSet
 from shapeclf.features.size import Size
 from shapeclf.images.collection import Dataset
@@ -32,7 +33,8 @@ def on_size(procedure: Procedure) -> list[str]:
 
 def on_table(dataset: Dataset, features: FeatureSet | None) -> list[str]:
     """Warn of columns that were learned, perhaps from the very rows they are scored on."""
-    if features is None or not features.templates_behind(dataset.train.names or ()):
+    kinds = features.templates_behind(dataset.train.names or ()).values() if features else ()
+    if all(isinstance(kind, Elements) for kind in kinds):  # Which know what they have seen.
         return []
     return [
         "Some columns come from learned templates. If those were learned from these same images, "

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from shapeclf.errors import ShapeclfError
+from shapeclf.features.elements import Elements
 from shapeclf.features.grid import Grid
 from shapeclf.features.kinds import FIXED_KINDS, Kind
 from shapeclf.features.measures import Measures
@@ -33,9 +34,10 @@ class Options(msgspec.Struct, frozen=True):
     cv: int | None = None
     effort: float = 1.0
     seed: int = 0
+    bank: Elements | None = None
 
     def __post_init__(self) -> None:
-        known = [*FIXED_KINDS, "templates"]
+        known = [*FIXED_KINDS, "elements" if self.bank else "templates"]
         if unknown := [name for name in self.families or [""] if name not in known]:
             raise ShapeclfError(
                 f"There is no family of features {unknown[0]!r}. Choose from {', '.join(known)}."
@@ -62,6 +64,8 @@ class Options(msgspec.Struct, frozen=True):
         """The families of features that rules are evolved over."""
         usual = ("corners", "measures", "templates") if self.isolate else ("corners", "templates")
         families = usual if self.features is None else self.features
+        if self.bank:
+            families = (*(self.features or ()), "elements")
         return (*families, "size") if self.pixel_size else families
 
     @property
@@ -73,6 +77,8 @@ class Options(msgspec.Struct, frozen=True):
     def searched_kinds(self) -> list[Kind]:
         """The kinds behind `families`, learned templates aside."""
         kinds = FIXED_KINDS | {"size": Size(self.pixel_size or 1.0, self.unit)}
+        if self.bank:
+            kinds["elements"] = self.bank
         if not self.isolate:
             kinds["corners"] = kinds["grid"] = Grid()
         return list({kinds[n].tag: kinds[n] for n in self.families if n != "templates"}.values())

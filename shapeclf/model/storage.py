@@ -17,6 +17,7 @@ import safetensors.numpy
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.model.model import Model
+from shapeclf.model.network import Network
 from shapeclf.output import PathLike, atomic_file, safe_text
 
 FORMAT, VERSION = "shapeclf", 1
@@ -98,6 +99,8 @@ def _fault(error: Exception) -> str:
             return str(error)
         case FileNotFoundError() | NotADirectoryError() | PermissionError():
             return f"cannot be read: {error.strerror}. Give a model file."
+        case ModuleNotFoundError(name="torch"):
+            return f"is a network. {error}"
         case MemoryError():
             return "does not fit in memory. Free some, or train a smaller model."
     reason = "it nests too deeply" if isinstance(error, RecursionError) else str(error)[:200]
@@ -172,7 +175,10 @@ def _build(tree: Any, arrays: dict[str, np.ndarray]) -> Model:
         _check_use(used := used + arrays[name].nbytes)
         return arrays[name]
 
-    return msgspec.convert(tree, Model, dec_hook=fetch)
+    model = msgspec.convert(tree, Model | Network, dec_hook=fetch)
+    if isinstance(model, Network):
+        model.outputs.module  # noqa: B018 - Checks the weights, and that torch is installed.
+    return model
 
 
 def _check_size(member: str, size: int) -> None:

@@ -13,13 +13,12 @@ from shapeclf.features.base import match_name
 from shapeclf.features.kinds import FeatureSet
 from shapeclf.images.collection import Dataset, Part
 from shapeclf.images.tables import Row
-from shapeclf.model import held_out, notes, streams
+from shapeclf.model import bank, held_out, notes, streams
 from shapeclf.model.checks import Checks
 from shapeclf.model.classifier import Classifier
 from shapeclf.model.finish import classifiers
 from shapeclf.model.model import Model
 from shapeclf.model.options import Options
-from shapeclf.model.procedure import Procedure
 from shapeclf.model.record import Record
 from shapeclf.model.samples import Samples, from_images, from_table
 from shapeclf.model.scores import Scores
@@ -65,7 +64,8 @@ def train(
     without its held-out accuracy, which is most of the work on a small set.
     """
     samples, features, searched = _gather(dataset, options, described, jobs)
-    plan = held_out.plan(samples, dataset.test is not None, options)
+    is_known = bank.known_rows(samples, features, jobs)
+    plan = bank.unflattered(held_out.plan(samples, dataset.test is not None, options), is_known)
     tasks = [None, *(plan.folds if measure else ())]
     with Progress("Learning templates and evolving rules"):
         final, *others = map_tasks(
@@ -99,11 +99,12 @@ def train(
     )
     with single_threaded():
         model = _with_table_rows(model, samples) if dataset.train.names else model
-        model = _with_checks(model, samples, options.seed, jobs) if final.fixed else model
+        model = with_checks(model, samples, options.seed, jobs) if final.fixed else model
+    model = bank.with_warnings(model, samples, is_known)
     if dataset.test is None:
         return Trained(model, samples.unreadable)
-    tested = _tested(model, dataset.test, jobs)
-    return Trained(tested.model, samples.unreadable + tested.unreadable)
+    scored = tested(model, dataset.test, jobs)
+    return Trained(scored.model, samples.unreadable + scored.unreadable)
 
 
 def _gather(
@@ -144,8 +145,10 @@ def _run(
 ) -> Final | held_out.Fold:
     """Run the procedure for one fold, or with None for the final model."""
     if fold is not None:
-        return held_out.run_fold(Procedure(samples, fold[0], searched, options), fold[1])
-    procedure = Procedure(samples, plan.rows, searched, options)
+        return held_out.run_fold(
+            bank.procedure_for(options)(samples, fold[0], searched, options), fold[1]
+        )
+    procedure = bank.procedure_for(options)(samples, plan.rows, searched, options)
     if features is not None:
         isolation = features.isolation
         if isolation and procedure.setup.fill_holes:
@@ -178,7 +181,7 @@ def _with_table_rows(model: Model, samples: Samples) -> Model:
     return _updated(model, fingerprints=np.unique(np.array(seen, np.int64)))
 
 
-def _with_checks(model: Model, samples: Samples, seed: int, jobs: int | None) -> Model:
+def with_checks(model: Model, samples: Samples, seed: int, jobs: int | None) -> Model:
     """Try the model on spoilt copies, and set the checks that need images."""
     with Progress("Trying spoilt copies"):
         robustness = stress(model, [samples.items[row] for row in samples.train], seed, jobs)
@@ -189,7 +192,8 @@ def _with_checks(model: Model, samples: Samples, seed: int, jobs: int | None) ->
     return _updated(msgspec.structs.replace(model, checks=checks), robustness=robustness)
 
 
-def _tested(model: Model, test: Part, jobs: int | None) -> Trained:
+def tested(model: Model, test: Part, jobs: int | None) -> Trained:
+    """Give a model its accuracy on the test part."""
     if test.names and test.values is not None:
         values = test.values[:, [test.names.index(name) for name in model.names]]
         rows = (Row(item, "test", row) for item, row in zip(test.items, values, strict=True))

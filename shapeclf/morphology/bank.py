@@ -107,6 +107,19 @@ class ElementBank(msgspec.Struct, frozen=True, eq=False):
                 f"Give one bias and one class for each of {len(self.hit)} elements."
             )
 
+    @classmethod
+    def of_pictures(
+        cls,
+        pictures: np.ndarray,
+        bias: np.ndarray,
+        classes: np.ndarray,
+        alpha: float | None,
+        poses: Poses,
+    ) -> "ElementBank":
+        """Make a bank of elements that are given as `pictures` gives them."""
+        hit, miss = (np.where(side > 0, side, -np.inf) for side in (pictures, -pictures))
+        return cls(hit, miss, bias, classes, alpha, poses)
+
     def maps(self, canvases: np.ndarray) -> np.ndarray:
         """Return float32 ``(count, poses, elements, y, x)`` responses to uint8 canvases.
 

@@ -23,6 +23,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
         ``"one-cycle"`` rises, then falls to zero at the last epoch or the end of the budget.
     patience
         Stop after this many epochs without a better validation result.
+    enough
+        Stop once validation is flawless, with a loss under this.
     budget, clock
         Stop after this many seconds, of ``"wall"`` or ``"cpu"`` time, counted across resumptions.
     """
@@ -33,6 +35,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     element_rate: float = 0.05
     schedule: Literal["one-cycle", "constant"] = "one-cycle"
     patience: int | None = None
+    enough: float = 0.0
     budget: float | None = None
     clock: Literal["wall", "cpu"] = "wall"
     seed: int = 0
@@ -63,3 +66,4 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
 
 
 PAPER = Recipe(epochs=150, rate=0.001, element_rate=0.001, schedule="constant")
+ONE_LAYER = Recipe(epochs=15, batch_size=32, rate=0.006, element_rate=0.03, patience=8, enough=0.01)

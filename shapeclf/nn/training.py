@@ -69,6 +69,18 @@ def predict_logits(network: nn.Module, images: np.ndarray) -> np.ndarray:
     return torch.cat([network(_as_input(batch, network)).cpu() for batch in batches]).numpy()
 
 
+def restore(build: Callable[[], nn.Module], weights: dict[str, np.ndarray]) -> nn.Module:
+    """Build a network with the floating-point entries of a ``state_dict``, given as arrays."""
+    with torch.random.fork_rng([]):
+        network = build()
+    state = network.state_dict().items()
+    shapes = {name: tuple(tensor.shape) for name, tensor in state if tensor.is_floating_point()}
+    if shapes != {name: array.shape for name, array in weights.items()}:
+        raise ShapeclfError("the weights do not fit the network")
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    return network.eval()
+
+
 def train_network(
     build: Callable[[], nn.Module],
     images: np.ndarray,
@@ -79,6 +91,7 @@ def train_network(
     checkpoint: Path | None = None,
     progress: Callable[[Progress], None] | None = None,
     device: str | None = None,
+    loop: "type[Run] | None" = None,
 ) -> Trained:
     """Train a classifier by cross-entropy, and keep the epoch that is best on validation.
 
@@ -96,6 +109,8 @@ def train_network(
     checkpoint
         Written every minute and epoch, and resumed from if it exists. Without a budget, a
         resumed run on the CPU ends exactly as an unbroken one.
+    loop
+        A subclass of `Run` with batches or a loss of its own.
     """
     labels, validation = np.asarray(labels), np.asarray(validation)
     _check_data(images, labels, validation)
@@ -103,7 +118,8 @@ def train_network(
     gpus = [place] if place.type == "cuda" else []
     with join_team(place) as team, torch.random.fork_rng(gpus):
         torch.manual_seed(recipe.seed)
-        run = _Run(build().to(place), images, labels.astype(np.int64), validation, recipe, team)
+        network = build().to(place)
+        run = (loop or Run)(network, images, labels.astype(np.int64), validation, recipe, team)
         return run.train(checkpoint, progress if team.rank == 0 else None)
 
 
@@ -121,8 +137,11 @@ def _best(history: tuple[Epoch, ...]) -> Epoch:
     return max(history, key=lambda epoch: (epoch.validation_accuracy, -epoch.validation_loss))
 
 
-class _Run:
-    """One process's share of a training run. All randomness derives from the seed and step."""
+class Run:
+    """One process's share of a training run. All randomness derives from the seed and step.
+
+    The public methods other than `train` say what is learned, and are there to be overridden.
+    """
 
     def __init__(
         self,
@@ -139,16 +158,43 @@ class _Run:
         if min(len(self.training), recipe.batch_size) < 2 * team.size:
             raise ShapeclfError(
                 f"There are {len(self.training)} training images, in batches of "
-                f"{recipe.batch_size}; batch normalisation needs {2 * team.size} or more of both."
+                f"{recipe.batch_size}; training needs {2 * team.size} or more of both."
             )
-        self.steps = max(1, len(self.training) // recipe.batch_size)  # In an epoch.
+        self.steps = len(self.batches(np.random.default_rng(0)))  # In an epoch.
         self.optimiser = self._make_optimiser()
         self.position = Position(self._fingerprint())
         self.best_weights: dict[str, Tensor] = {}
 
-    def _make_optimiser(self) -> torch.optim.Adam:
+    def elements(self) -> set[Tensor]:
+        """The parameters that learn at the recipe's ``element_rate``."""
         layers = [layer for layer in self.network.modules() if isinstance(layer, HitOrMiss2d)]
-        elements = {weight for layer in layers for weight in layer.parameters()}
+        return {weight for layer in layers for weight in layer.parameters()}
+
+    def batches(self, random: np.random.Generator) -> list[np.ndarray]:
+        """The image numbers for each step of an epoch."""
+        steps = max(1, len(self.training) // self.recipe.batch_size)
+        return np.array_split(random.permutation(self.training), steps)
+
+    def loss(self, shared: nn.Module, batch: np.ndarray) -> Tensor:
+        """What a step lowers; ``shared`` is the network, wrapped to share its gradients."""
+        logits = shared(_as_input(self.images[batch], self.network))
+        if logits.shape[1] <= self.labels.max():
+            raise ShapeclfError(
+                f"The labels reach {self.labels.max()} but the network has {logits.shape[1]} "
+                "outputs; build it with one for each class."
+            )
+        return cross_entropy(logits, torch.from_numpy(self.labels[batch]).to(logits.device))
+
+    def validation_logits(self, rows: np.ndarray, sample: list[np.ndarray]) -> Tensor:
+        """Class logits for some images, given some of the epoch's batches."""
+        # Running statistics start at 0 and 1 and trail the weights, which in a short epoch leaves
+        # them far from a hit-or-miss layer's. Measure them afresh on some training batches.
+        update_bn((_as_input(self.images[batch], self.network) for batch in sample), self.network)
+        self.team.share_buffers(self.network)
+        return torch.from_numpy(predict_logits(self.network, self.images[rows]))
+
+    def _make_optimiser(self) -> torch.optim.Adam:
+        elements = self.elements()
         groups = [
             {"params": [p for p in self.network.parameters() if (p in elements) == is_element]}
             for is_element in (False, True)
@@ -174,8 +220,7 @@ class _Run:
         while not self._finished():
             epoch, step = divmod(self.position.step, self.steps)
             if step == 0 or not batches:
-                order = np.random.default_rng([self.recipe.seed, epoch]).permutation(self.training)
-                batches = np.array_split(order, self.steps)
+                batches = self.batches(np.random.default_rng([self.recipe.seed, epoch]))
             loss = self._learn(shared, batches[step][self.team.rank :: self.team.size])
             self._advance(loss, clock() - began)
             ending = step + 1 == self.steps or self._done() >= 1
@@ -197,8 +242,10 @@ class _Run:
         history = self.position.history
         if not history:
             return False
-        stale = len(history) - 1 - history.index(_best(history))
-        return self._done() >= 1 or stale >= (self.recipe.patience or math.inf)
+        best = _best(history)
+        stale = len(history) - 1 - history.index(best)
+        is_enough = best.validation_accuracy == 1 and best.validation_loss < self.recipe.enough
+        return is_enough or self._done() >= 1 or stale >= (self.recipe.patience or math.inf)
 
     def _learn(self, shared: nn.Module, batch: np.ndarray) -> float:
         factor = self.recipe.rate_factor(self._done(ahead=0.5))
@@ -207,13 +254,7 @@ class _Run:
             group["lr"] = rate * factor
         seeds = np.random.SeedSequence([self.recipe.seed, self.position.step, self.team.rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
-        logits = shared.train()(_as_input(self.images[batch], self.network))
-        if logits.shape[1] <= self.labels.max():
-            raise ShapeclfError(
-                f"The labels reach {self.labels.max()} but the network has {logits.shape[1]} "
-                "outputs; build it with one for each class."
-            )
-        loss = cross_entropy(logits, torch.from_numpy(self.labels[batch]).to(logits.device))
+        loss = self.loss(shared.train(), batch)
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()
@@ -230,12 +271,8 @@ class _Run:
         )
 
     def _validate(self, sample: list[np.ndarray]) -> Epoch:
-        # Running statistics start at 0 and 1 and trail the weights, which in a short epoch leaves
-        # them far from a hit-or-miss layer's. Measure them afresh on some training batches.
-        update_bn((_as_input(self.images[batch], self.network) for batch in sample), self.network)
-        self.team.share_buffers(self.network)
         mine = self.validation[self.team.rank :: self.team.size]
-        logits = torch.from_numpy(predict_logits(self.network, self.images[mine]))
+        logits = self.validation_logits(mine, sample)
         truth = torch.from_numpy(self.labels[mine])
         totals = self.team.add_up(
             cross_entropy(logits, truth, reduction="sum").item(),

@@ -12,7 +12,7 @@ from shapeclf.model.model import Model
 from shapeclf.output import PathLike, atomic_file, safe_text
 from shapeclf.report import accuracy, charts
 from shapeclf.report.sections import counted, percent
-from shapeclf.report.summary import model_sections
+from shapeclf.report.summary import model_sections, rules_section
 from shapeclf.report.survey import CONFUSIONS, MOST_NEIGHBOURS, PARTS, SURE, Survey
 from shapeclf.report.thumbnails import address
 from shapeclf.rules.text import format_lines
@@ -43,11 +43,12 @@ def page(model: Model, title: str, survey: Survey | None = None) -> str:
         model=model,
         record=model.record,
         survey=survey,
+        opening=rules_section(model),
         lines=format_lines(model.classifier.rules),
         # The page places the sections that it knows, and prints any others at the end.
         text={section.title: section.blocks for section in model_sections(model)[1:]},
         templates=_templates(model),
-        distributions=charts.distributions(model),
+        distributions=charts.distributions(model) if model.is_readable else [],
         most_conditions=charts.MOST_CONDITIONS,
         parts=PARTS,
         sure=SURE,
