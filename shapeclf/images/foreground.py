@@ -99,7 +99,7 @@ def _on_uneven_background(pixels: np.ndarray, polarity: Polarity) -> np.ndarray 
     direction = _contrast_direction(residual, polarity)
     rough, mixed = _mix(residual, direction), _mix(small, direction)
     rough_edge = _edge_level(rough)
-    background = _fill_behind(mixed, _without_glare(rough, rough > rough_edge))
+    background = _fill_behind(mixed, _without_glare(rough, rough > rough_edge / 2))
 
     # Only where the thumbnail shows something is worth looking at in full.
     x, y, width, height = cv2.boundingRect((mixed - background > rough_edge / 2).view(np.uint8))
@@ -232,7 +232,10 @@ def _edge_level(contrast: np.ndarray) -> float:
 def _without_glare(contrast: np.ndarray, raised: np.ndarray) -> np.ndarray:
     """Drop what is raised but joins the background without any edge in between."""
     strength = _edge_strength(contrast)
-    smooth = (strength < 0.03 * strength.max()).view(np.uint8)
+    strongest, bend = strength.max(), cv2.Laplacian(contrast, cv2.CV_32F) ** 2
+    # Glare may slope as steeply as a dim edge does, but it slopes evenly.
+    is_even = cv2.dilate(bend, np.ones((3, 3), np.uint8)) < 3e-4 * strongest
+    smooth = (strength < np.where(is_even, 0.04, 0.008) * strongest).view(np.uint8)
     regions = cv2.connectedComponents(smooth, connectivity=4)[1].ravel()
     is_object = np.bincount(regions, raised.ravel()) > 0.5 * np.bincount(regions)
     is_object[0] = True  # The edges themselves.

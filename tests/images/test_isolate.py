@@ -145,3 +145,9 @@ def test_any_pixels_give_finite_features_or_blank(seed):
             for kind in (FIXED_KINDS[name] for name in ("corners", "measures", "size")):
                 assert np.isfinite(kind.compute([shape], [f.name for f in kind.features()])).all()
     assert found > 20
+
+
+def test_a_tightly_framed_shiny_object_keeps_its_dim_parts():
+    ring = draw_shape("ring", SIZE, 108)
+    shine = 75 + 170 * np.maximum(np.sin(3 * np.arctan2(Y - 0.5, X - 0.5)), 0) ** 4
+    assert overlap(isolate(compose(ring, 35, shine, noise(2)), Isolation()), ring) > 0.95
