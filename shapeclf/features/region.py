@@ -22,7 +22,12 @@ class Region:
 
     @cached_property
     def filled_area(self) -> float:
-        return sum(map(cv2.contourArea, self.outlines)) + 1e-6
+        """The area inside the outlines; a piece in another's hole adds nothing."""
+        outer: list[np.ndarray] = []
+        for line in sorted(self.outlines, key=cv2.contourArea, reverse=True):
+            if all(cv2.pointPolygonTest(other, line[0].tolist(), False) < 0 for other in outer):
+                outer.append(line)
+        return sum(map(cv2.contourArea, outer)) + 1e-6
 
     @cached_property
     def holes(self) -> list[np.ndarray]:
@@ -31,7 +36,9 @@ class Region:
     @cached_property
     def hole_area(self) -> float:
         # A hole's contour runs through the pixels around it, half a pixel too far out.
-        return sum(cv2.contourArea(hole) - len(hole) / 2 + 1 for hole in self.holes)
+        holes = sum(cv2.contourArea(hole) - len(hole) / 2 + 1 for hole in self.holes)
+        islands = sum(map(cv2.contourArea, self.outlines)) + 1e-6 - self.filled_area
+        return max(holes - islands, 0.0)
 
     @property
     def hull(self) -> np.ndarray:

@@ -55,9 +55,14 @@ def _on_flat_background(grey: np.ndarray, polarity: Polarity) -> np.ndarray | No
     low, high = cv2.minMaxLoc(grey)[:2]
     frame = frame_of(grey)
     dark, light = np.count_nonzero(frame == low), np.count_nonzero(frame == high)
-    if high - low < LEAST_CONTRAST or dark + light < 0.7 * len(frame):
+    is_flat = dark + light >= 0.7 * len(frame)
+    if high - low < LEAST_CONTRAST or not (
+        is_flat or _fills_corners(grey, frame, low if dark > light else high)
+    ):
         return None
-    if polarity == "auto":
+    if polarity == "auto" and not is_flat:
+        bright = bool(dark > light)
+    elif polarity == "auto":
         middle = (low + high) / 2
         bright = _is_bright_on_dark(_sample(grey) > middle, light / (dark + light))
     else:
@@ -69,12 +74,29 @@ def _on_flat_background(grey: np.ndarray, polarity: Polarity) -> np.ndarray | No
     return cv2.convertScaleAbs(grey, alpha=255 / level, beta=-background * 255 / level)
 
 
+def _fills_corners(grey: np.ndarray, frame: np.ndarray, level: float) -> bool:
+    """Whether one level holds the corners and long runs of the frame, around a shape that is cut."""
+    if np.count_nonzero(grey[[0, 0, -1, -1], [0, -1, 0, -1]] == level) < 3:
+        return False
+    is_level = frame == level
+    return bool((is_level[2:] & is_level[1:-1] & is_level[:-2]).mean() > 0.25)
+
+
+def _dim_part(contrast: np.ndarray, floor: float) -> float:
+    """The level that a fifth of the objects' insides are under, their edges aside; or infinity."""
+    inside = contrast[cv2.erode(contrast, np.ones((3, 3), np.uint8)) > floor]
+    return _quantile(inside, 0.2) if inside.size > 8 else np.inf
+
+
 def _level(contrast: np.ndarray, peak: float) -> float:
     """The contrast that counts as full cover. A highlight or a speck must not set it."""
     if 2 * np.count_nonzero(contrast > int(0.8 * peak)) >= np.count_nonzero(contrast):
         return peak
     otsu = cv2.threshold(contrast, 0, 1, cv2.THRESH_OTSU)[0]
-    return min(peak, 1.25 * _median(contrast[contrast > max(otsu, LEAST_CONTRAST)]) or peak)
+    usual = _median(contrast[contrast > max(otsu, LEAST_CONTRAST)]) or peak
+    return min(
+        peak, 1.25 * usual, max(1.25 * _dim_part(contrast, LEAST_CONTRAST), 3 * LEAST_CONTRAST)
+    )
 
 
 def _is_bright_on_dark(light: np.ndarray, light_frame: float) -> bool:
@@ -99,7 +121,7 @@ def _on_uneven_background(pixels: np.ndarray, polarity: Polarity) -> np.ndarray 
     direction = _contrast_direction(residual, polarity)
     rough, mixed = _mix(residual, direction), _mix(small, direction)
     rough_edge = _edge_level(rough)
-    background = _fill_behind(mixed, _without_glare(rough, rough > rough_edge / 2))
+    background = _fill_behind(mixed, _without_glare(rough, rough > rough_edge / 4))
 
     # Only where the thumbnail shows something is worth looking at in full.
     x, y, width, height = cv2.boundingRect((mixed - background > rough_edge / 2).view(np.uint8))
@@ -137,7 +159,9 @@ def _threshold(contrast: np.ndarray) -> float | None:
         return None
     # Shaded objects have dim parts, which a cut half way up their brightest edges would lose.
     dim, bright = _quantile(inside, 0.25), _quantile(inside, 0.9)
-    return min(edge, max(0.5 * dim * (dim / bright) ** 0.5, 4 * grain))
+    grain = min(grain, _deviation(frame_of(contrast)))
+    dimmest = _dim_part(np.ascontiguousarray(sample), max(5 * grain, edge / 5))
+    return min(edge, max(min(0.5 * dim * (dim / bright) ** 0.5, 0.6 * dimmest), 4 * grain))
 
 
 def _thumbnail(pixels: np.ndarray) -> tuple[np.ndarray, int]:

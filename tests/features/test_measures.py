@@ -64,3 +64,9 @@ def test_measures_ignore_place_scale_and_polarity(shape):
     plain, other = measured(draw_shape(shape)), measured(moved)
     assert list(plain) == list(MEASURES)
     assert other == pytest.approx(plain, abs=0.05)
+
+
+def test_a_piece_inside_a_hole_is_counted_once():
+    target = np.maximum(draw_shape("ring"), draw_shape("circle", radius=22))
+    expected = {"pieces": 2, "roundness": 1, "solidity": 1, "hole_share": 1 / 4 - 1 / 16}
+    assert {name: measured(target)[name] for name in expected} == pytest.approx(expected, abs=0.02)
