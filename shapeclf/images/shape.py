@@ -86,7 +86,7 @@ class Shape:
     @cached_property
     def hull(self) -> np.ndarray:
         """The convex hull of all the outlines, as float32 rows of x, y."""
-        points = np.concatenate([points[::2] for points, _ in self.outlines], dtype=np.complex64)
+        points = np.concatenate([points for points, _ in self.outlines], dtype=np.complex64)
         return cv2.convexHull(points.view(np.float32).reshape(-1, 2))[:, 0]
 
     @cached_property

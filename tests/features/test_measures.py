@@ -52,7 +52,7 @@ def test_measures_follow_geometry(shape, rotation):
 def test_measures_agree_with_scikit_image(shape):
     image = draw_shape(shape, 600, 250, 20)
     [region] = regionprops((image > 127).astype(int))
-    assert measured(image)["solidity"] == pytest.approx(region.solidity, abs=0.02)
+    assert measured(image)["solidity"] == pytest.approx(region.solidity, abs=0.01)
     sizes = measured(image, Size(0.5, "mm"))
     assert sizes["area"] == pytest.approx(region.area / 4, rel=0.005)
     assert sizes["length"] == pytest.approx(250, rel=0.01)
