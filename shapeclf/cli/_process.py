@@ -19,7 +19,7 @@ def trim_start_and_exit() -> None:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         gc.set_threshold(50_000)
         # Triton, which torch loads, complains of leaks unless that search is made.
-        atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+        atexit.register(lambda: None if "triton" in sys.modules else gc.freeze())
 
 
 @contextmanager

@@ -117,12 +117,12 @@ def command(
       torchrun --nproc-per-node 2 --no-python shapeclf train-hmt photos -o net.model
     """
     try:
-        from shapeclf.model.train_hmt import checkpoints, train_hmt
         from shapeclf.nn.team import is_leader
     except ModuleNotFoundError as error:
         raise ShapeclfError(str(error)) from error
     from shapeclf.images.collection import find_labelled
     from shapeclf.model.bank import elements_in
+    from shapeclf.model.train_hmt import train_hmt
     from shapeclf.progress import showing_progress
     from shapeclf.report.summary import model_sections
     from shapeclf.report.terminal import print_sections
@@ -141,7 +141,7 @@ def command(
         if not (trained := train_hmt(dataset, chosen, checkpoint=state, jobs=jobs, logs=True)):
             return
     trained.model.save(output)
-    for path in filter(None, [] if checkpoint else checkpoints(state)):
+    for path in [] if checkpoint else filter(None, trained.checkpoints):
         path.unlink(missing_ok=True)
     print_sections(model_sections(trained.model))
     say(f"Saved {output}.")

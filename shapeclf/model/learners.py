@@ -156,7 +156,7 @@ def _floors(bank: ElementBank, canvases: np.ndarray, labels: np.ndarray) -> np.n
     """A little under each element's usual best match among the shapes of its class."""
     matches = percent(bank.scores(canvases))
     own = (matches[labels == label, index] for index, label in enumerate(bank.classes))
-    usual = [np.median(column) if column.size else 100 for column in own]
+    usual: list[float] = [np.median(column) if column.size else 100 for column in own]
     return np.floor(np.array(usual, np.float32) - FLOOR_MARGIN)
 
 

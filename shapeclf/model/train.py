@@ -13,7 +13,7 @@ from shapeclf.features.base import match_name
 from shapeclf.features.kinds import FeatureSet
 from shapeclf.images.collection import Dataset, Part
 from shapeclf.images.tables import Row
-from shapeclf.model import bank, held_out, notes, streams
+from shapeclf.model import bank_rules, held_out, notes, streams
 from shapeclf.model.checks import Checks
 from shapeclf.model.classifier import Classifier
 from shapeclf.model.finish import classifiers
@@ -64,8 +64,10 @@ def train(
     without its held-out accuracy, which is most of the work on a small set.
     """
     samples, features, searched = _gather(dataset, options, described, jobs)
-    is_known = bank.known_rows(samples, features, jobs)
-    plan = bank.unflattered(held_out.plan(samples, dataset.test is not None, options), is_known)
+    is_known = bank_rules.known_rows(samples, features, jobs)
+    plan = bank_rules.unflattered(
+        held_out.plan(samples, dataset.test is not None, options), is_known
+    )
     tasks = [None, *(plan.folds if measure else ())]
     with Progress("Learning templates and evolving rules"):
         final, *others = map_tasks(
@@ -100,7 +102,7 @@ def train(
     with single_threaded():
         model = _with_table_rows(model, samples) if dataset.train.names else model
         model = with_checks(model, samples, options.seed, jobs) if final.fixed else model
-    model = bank.with_warnings(model, samples, is_known)
+    model = bank_rules.with_warnings(model, samples, is_known)
     if dataset.test is None:
         return Trained(model, samples.unreadable)
     scored = tested(model, dataset.test, jobs)
@@ -146,9 +148,9 @@ def _run(
     """Run the procedure for one fold, or with None for the final model."""
     if fold is not None:
         return held_out.run_fold(
-            bank.procedure_for(options)(samples, fold[0], searched, options), fold[1]
+            bank_rules.procedure_for(options)(samples, fold[0], searched, options), fold[1]
         )
-    procedure = bank.procedure_for(options)(samples, plan.rows, searched, options)
+    procedure = bank_rules.procedure_for(options)(samples, plan.rows, searched, options)
     if features is not None:
         isolation = features.isolation
         if isolation and procedure.setup.fill_holes:

@@ -25,7 +25,7 @@ from shapeclf.model.scores import Scores
 from shapeclf.model.sheet import Sheet
 from shapeclf.model.splits import Split, some_of_each, split
 from shapeclf.model.spread import Spread
-from shapeclf.model.train import LIBRARIES, Trained, tested, with_checks
+from shapeclf.model.train import LIBRARIES, tested, with_checks
 from shapeclf.nn.team import choose_device, is_leader, join_team
 from shapeclf.parallel import single_threaded
 from shapeclf.progress import Progress
@@ -44,6 +44,14 @@ class Answers(NamedTuple):
     evidence: np.ndarray
 
 
+class Result(NamedTuple):
+    """A model, how many images could not be read, and the checkpoint of each run."""
+
+    model: Model
+    unreadable: int
+    checkpoints: list[Path | None]
+
+
 def train_hmt(
     dataset: Dataset,
     options: HmtOptions,
@@ -51,11 +59,11 @@ def train_hmt(
     checkpoint: Path | None = None,
     jobs: int | None = None,
     logs: bool = False,
-) -> Trained | None:
+) -> Result | None:
     """Learn a model from labelled images; with ``logs``, print a line for each epoch.
 
-    Runs that only measure held-out accuracy have checkpoints beside the given one; see
-    `checkpoints`. Under ``torchrun``, call this in every process: all but the first get None.
+    Runs that only measure held-out accuracy have checkpoints beside the given one, numbered
+    from 1. Under ``torchrun``, call this in every process: all but the first get None.
     """
     if dataset.train.names:
         raise ShapeclfError(
@@ -69,7 +77,7 @@ def train_hmt(
     trials = [
         _trial(samples, rows, options.seed) for rows in (plan.rows, *(f for f, _ in plan.folds))
     ]
-    learner, paths = Learner(samples, options, jobs), checkpoints(checkpoint)
+    learner, paths = Learner(samples, options, jobs), _checkpoints(checkpoint, len(plan.folds))
     with join_team(device):
         final = learner.learn(trials[0], paths[0], "Training", logs)
         others = [
@@ -93,12 +101,12 @@ def train_hmt(
     else:
         model = Network(samples.classes, features, classifier, checks, record, outputs=final.kind)
     model, unreadable = tested(model, dataset.test, jobs) if dataset.test else (model, 0)
-    return Trained(model, samples.unreadable + unreadable)
+    return Result(model, samples.unreadable + unreadable, paths)
 
 
-def checkpoints(path: Path | None) -> list[Path | None]:
+def _checkpoints(path: Path | None, folds: int) -> list[Path | None]:
     """The checkpoint of the model's own run, and those of the runs that measure it."""
-    beside = (path and path.with_name(f"{path.name}.{n + 1}") for n in range(held_out.FOLDS))
+    beside = (path and path.with_name(f"{path.name}.{n + 1}") for n in range(folds))
     return [path, *beside]
 
 

@@ -106,15 +106,6 @@ def learn_elements(
     return cast(ElementLayer, trained.network).bank()
 
 
-def _soft_max(z: Tensor, alpha: float | None) -> Tensor:
-    """Reduce the last axis, where −∞ is don't-care. Nothing but don't-care gives 0."""
-    if alpha is None:
-        return z.amax(-1).nan_to_num(neginf=0)
-    ignored = z.isneginf()
-    z = z.masked_fill(ignored, 0)
-    return (z * (alpha * z).masked_fill(ignored, -1e30).softmax(-1)).sum(-1)
-
-
 class ElementLayer(nn.Module):
     """The signed elements, and the canvases; it learns from those at ``rows``.
 
@@ -220,9 +211,18 @@ class ElementLayer(nn.Module):
         return windows[torch.arange(len(batch))[:, None], pose, y, x].flatten(2) / 255
 
     def _scores(self, windows: Tensor) -> Tensor:
-        hit, miss = (element.flatten(1) for element in self._hit_and_miss())
-        alpha = self.recipe.alpha
-        return self.bias - _soft_max(hit - windows, alpha) - _soft_max(miss + windows, alpha)
+        """No cell is both hit and miss, so ``h − f`` and ``m + f`` share one tensor."""
+        signed, alpha = self._signed().flatten(1), self.recipe.alpha
+        misfit = torch.addcmul(signed.abs(), -signed.detach().sign(), windows)
+        scores: Tensor = self.bias
+        for cells in (signed > 0, signed < 0):
+            ignored = torch.where(cells, 0, -1e30)
+            if alpha is None:
+                worst = (misfit + ignored).amax(2)
+            else:
+                worst = torch.linalg.vecdot(misfit, ignored.add(misfit, alpha=alpha).softmax(2))
+            scores = scores - worst * cells.any(1)
+        return scores
 
     def _own(self, scores: Tensor, batch: np.ndarray) -> Tensor:
         """Keep the scores of the elements of each image's class."""

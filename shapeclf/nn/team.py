@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import torch
 from torch import distributed, nn
 
+from shapeclf.errors import ShapeclfError
+
 
 def is_leader() -> bool:
     """Say whether this process is the one that should print and write results."""
@@ -18,7 +20,12 @@ def choose_device(name: str | None = None) -> torch.device:
     """Return the named device; by default this process's GPU if there is one, else the CPU."""
     if name is None and torch.cuda.is_available():
         name = f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
-    return torch.device(name or "cpu")
+    try:
+        device = torch.device(name or "cpu")
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ShapeclfError(f"The device {name!r} cannot be used here; try cpu.") from error
+    return device
 
 
 @dataclass(frozen=True)
