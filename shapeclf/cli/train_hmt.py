@@ -45,7 +45,7 @@ def _amount(name: str, most: float, help: str) -> Any:
 @click.option(
     "--alpha",
     type=click.FloatRange(0, 1000),
-    help="Sharpness of the soft transform.  [default: 4, or 1 for mini-VGG]",
+    help="Sharpness of the soft transform.  [default: 6, or 1 for mini-VGG]",
 )
 @click.option("--hard", is_flag=True, help="Use the hard transform.")
 @click.option("--isolate/--no-isolate", default=True, help="Find the shape, or take whole images.")
@@ -61,7 +61,7 @@ def _amount(name: str, most: float, help: str) -> Any:
 @click.option("--non-intersecting", is_flag=True, help="Mini-VGG: no cell is both hit and miss.")
 @click.option("--dont-care", is_flag=True, help="Mini-VGG: drop cells whose weights are low.")
 @click.option("--device", help="Mini-VGG: where to train.  [default: a GPU if there is one]")
-@_count("--epochs", 1, 100_000, "The most epochs.  [default: 15, or 20 for mini-VGG]")
+@_count("--epochs", 1, 100_000, "The most epochs.  [default: 12, or 20 for mini-VGG]")
 @_count("--patience", 1, 100_000, "Stop after so many epochs without gain.  [default: 8]")
 @_amount("--minutes", 1e6, "Fit each training run into this time.")
 @_count("--batch-size", 2, 4096, "Images a step.  [default: 32, or 64 for mini-VGG]")

@@ -19,7 +19,7 @@ from shapeclf.model.hmt_options import HmtOptions
 from shapeclf.model.network import Architecture, Outputs
 from shapeclf.model.samples import Samples
 from shapeclf.model.setup import choose_setup
-from shapeclf.model.splits import Split, some_of_each
+from shapeclf.model.splits import Split, advantage, class_weights, some_of_each
 from shapeclf.morphology.bank import ElementBank
 from shapeclf.morphology.poses import Poses
 from shapeclf.nn import training
@@ -34,6 +34,8 @@ MOST_ELEMENTS = 8  # For a class, by default.
 USUAL_SIDE = 32  # Larger images are reduced to this for a network, by default.
 SURVEYED = 200  # Images that set a network's size, or the elements' floors.
 FLOOR_MARGIN = 5.0
+TELLING = 100  # Validation images, from which a short trial can tell two canvases apart.
+STROKES = Poses(blur=0.7, gain=1.6)  # For isolated shapes; whole images keep their greys.
 NETWORK = Recipe(patience=8)
 
 
@@ -62,16 +64,20 @@ class Learner:
         setup = choose_setup(samples, [trial], len(samples.classes), options.seeing)
         isolation = options.seeing.isolation
         isolation = isolation and replace(isolation, fill_holes=setup.fill_holes)
-        canvas = Canvas(options.image_size or Canvas().side, setup.unstretch)
-        canvases = self._draw((isolation, canvas), isolation, canvas.draw)
+        poses = STROKES if isolation else Poses()
         affordable = len(trial[0]) // (IMAGES_AN_ELEMENT * len(samples.classes))
-        usual = ElementRecipe()
         wanted = ElementRecipe(
             per_class=options.elements or min(max(affordable, 1), MOST_ELEMENTS),
             size=options.element_size,
-            poses=Poses(usual.poses.rotations if setup.rotate else 1, setup.mirror),
-            alpha=options.sharpness(usual.alpha or 0),
+            poses=replace(
+                poses, rotations=poses.rotations if setup.rotate else 1, mirror=setup.mirror
+            ),
+            alpha=options.sharpness(ElementRecipe().alpha or 0),
         )
+        canvas = Canvas(options.image_size or Canvas().side, setup.unstretch)
+        if isolation and options.unstretch is None and len(trial[1]) >= TELLING:
+            canvas = self._better_canvas(canvas, isolation, trial, wanted)
+        canvases = self._draw((isolation, canvas), isolation, canvas.draw)
         with reporting() as report:
             bank = learn_elements(
                 *self._data(canvases, trial),
@@ -95,6 +101,25 @@ class Learner:
             np.unique(samples.fingerprints[np.concatenate(trial)]),
         )
         return Learned(kind, isolation, canvases)
+
+    def _better_canvas(
+        self, canvas: Canvas, isolation: Isolation, trial: Split, wanted: ElementRecipe
+    ) -> Canvas:
+        """Stretch harms elements more than templates, so try an epoch with it and one without."""
+        few = replace(wanted, size=None, per_class=min(wanted.per_class, MOST_ELEMENTS // 2))
+        recipe = replace(ONE_LAYER, epochs=1, seed=self.options.seed)
+        truth = self.samples.labels[trial[1]]
+
+        def right(one: Canvas) -> np.ndarray:
+            canvases = self._draw((isolation, one), isolation, one.draw)
+            with Progress("Trying whether to undo stretch"):
+                bank = learn_elements(*self._data(canvases, trial), few, recipe)
+                return bank.predict(canvases[trial[1]]) == truth
+
+        kept, undone = (replace(canvas, unstretch=choice) for choice in (False, True))
+        if (plain := right(kept)).all():
+            return kept
+        return undone if advantage(right(undone), plain, class_weights(truth)) > 1 else kept
 
     def _network(self, trial: Split, checkpoint: Path | None, reporting: Callable) -> Learned:
         samples, options = self.samples, self.options

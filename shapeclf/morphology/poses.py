@@ -11,18 +11,22 @@ class Poses(msgspec.Struct, frozen=True):
     """``rotations`` evenly spaced turns, each also mirrored if ``mirror``.
 
     The canvas is first smoothed by a Gaussian of ``blur`` pixels and brightened to peak at 255,
-    so that a thin stroke slightly out of place still meets an element's hit cells.
+    so that a thin stroke slightly out of place still meets an element's hit cells. A ``gain``
+    above 1 brightens it further, up to 255, which thickens strokes.
     """
 
     rotations: int = 16
     mirror: bool = True
     blur: float = 1.0
+    gain: float = 1.0
 
     def __post_init__(self) -> None:
         if not 1 <= self.rotations <= 360:
             raise ShapeclfError(f"rotations is {self.rotations}; give a number from 1 to 360.")
         if not 0 <= self.blur <= 100:
             raise ShapeclfError(f"blur is {self.blur}; give a number of pixels from 0 to 100.")
+        if not 1 <= self.gain <= 100:
+            raise ShapeclfError(f"gain is {self.gain}; give a number from 1 to 100.")
 
     @property
     def count(self) -> int:
@@ -62,4 +66,4 @@ class Poses(msgspec.Struct, frozen=True):
         if not self.blur:
             return canvas
         blurred = cv2.GaussianBlur(canvas.astype(np.float32), (0, 0), self.blur)
-        return cv2.convertScaleAbs(blurred, alpha=255 / max(float(blurred.max()), 1))
+        return cv2.convertScaleAbs(blurred, alpha=255 * self.gain / max(float(blurred.max()), 1))

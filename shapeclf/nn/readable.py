@@ -56,7 +56,7 @@ class ElementRecipe(msgspec.Struct, frozen=True, kw_only=True):
     per_class: int = 4
     size: int | None = None
     poses: Poses = Poses()
-    alpha: float | None = 4.0
+    alpha: float | None = 6.0
     likeness: float = 1.0
     faint: float = 0.15
 

@@ -66,4 +66,4 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
 
 
 PAPER = Recipe(epochs=150, rate=0.001, element_rate=0.001, schedule="constant")
-ONE_LAYER = Recipe(epochs=15, batch_size=32, rate=0.006, element_rate=0.03, patience=8, enough=0.01)
+ONE_LAYER = Recipe(epochs=12, batch_size=32, rate=0.006, element_rate=0.03, patience=8, enough=0.01)
