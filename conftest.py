@@ -3,7 +3,12 @@
 from importlib.util import find_spec
 
 NEEDS = {
-    "torch": ["shapeclf/nn", "shapeclf/model/learners.py", "shapeclf/model/train_hmt.py"],
+    "torch": [
+        "shapeclf/nn",
+        "tests/naive/layers.py",
+        "shapeclf/model/learners.py",
+        "shapeclf/model/train_hmt.py",
+    ],
     "triton": ["shapeclf/nn/backends/cuda.py"],
 }
 collect_ignore = [path for name, paths in NEEDS.items() if not find_spec(name) for path in paths]

@@ -21,7 +21,7 @@ from functools import cache
 from pathlib import Path
 
 import cv2
-from describe import run
+from processes import run
 
 from shapeclf.images.draw import draw_shape
 from shapeclf.images.generate import SHAPES

@@ -96,7 +96,8 @@ def cases(many):
         yield f"Model.{method}", "1", f"{model}.{method}({image})", None
     yield "Model.predict_many", bulk, f"{model}.predict_many({bulk!r}, jobs=None)", ("score", "100")
     yield "shapeclf.describe", "100", "shapeclf.describe('100')", None
-    paths = "paths = sorted(pathlib.Path('100').rglob('*.png')); labels = [p.parent.name for p in paths]"
+    paths = "paths = sorted(pathlib.Path('100').rglob('*.png'))"
+    paths += "; labels = [path.parent.name for path in paths]"
     fit = f"{paths}; shapeclf.ShapeClassifier().fit(paths, labels).predict_proba(paths)"
     yield "ShapeClassifier.fit, predict_proba", "100", fit, ("fit", "100")
 

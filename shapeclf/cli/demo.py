@@ -8,7 +8,8 @@ import click
 
 from shapeclf.cli import _options as options
 from shapeclf.errors import ShapeclfError
-from shapeclf.output import atomic_folder, check_output, say
+from shapeclf.images.guard import check_output
+from shapeclf.output import atomic_folder, say
 
 COUNT = 50
 PAGE = "report.html"

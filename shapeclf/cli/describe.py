@@ -9,7 +9,8 @@ import click
 
 from shapeclf.cli import _options as options
 from shapeclf.errors import ShapeclfError
-from shapeclf.output import atomic_file, check_output, is_stream, safe_text, say
+from shapeclf.images.guard import check_output
+from shapeclf.output import atomic_file, is_stream, safe_text, say
 
 if TYPE_CHECKING:
     from shapeclf.features.grid import Grid

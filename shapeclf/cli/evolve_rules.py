@@ -9,7 +9,8 @@ import click
 from shapeclf.cli import _isolation
 from shapeclf.cli import _options as options
 from shapeclf.errors import ShapeclfError
-from shapeclf.output import check_output, say
+from shapeclf.images.guard import check_output
+from shapeclf.output import say
 
 CHOSEN = "  [default: chosen on validation]"
 

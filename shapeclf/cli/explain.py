@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from shapeclf.cli import _options as options
-from shapeclf.output import check_output, safe_text, say
+from shapeclf.images.guard import check_output
+from shapeclf.output import safe_text, say
 
 FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 

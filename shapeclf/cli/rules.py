@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from shapeclf.cli import _options as options
-from shapeclf.output import atomic_file, check_output, say
+from shapeclf.images.guard import check_output
+from shapeclf.output import atomic_file, say
 
 if TYPE_CHECKING:
     from shapeclf.model.model import Model

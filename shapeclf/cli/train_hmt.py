@@ -8,7 +8,8 @@ import click
 from shapeclf.cli import _isolation
 from shapeclf.cli import _options as options
 from shapeclf.errors import ShapeclfError
-from shapeclf.output import check_output, is_stream, say
+from shapeclf.images.guard import check_output
+from shapeclf.output import is_stream, say
 
 if TYPE_CHECKING:
     from shapeclf.model.hmt_options import HmtOptions

@@ -75,7 +75,7 @@ def _on_flat_background(grey: np.ndarray, polarity: Polarity) -> np.ndarray | No
 
 
 def _fills_corners(grey: np.ndarray, frame: np.ndarray, level: float) -> bool:
-    """Whether one level holds the corners and long runs of the frame, around a shape that is cut."""
+    """Whether one level holds the corners and long runs of the frame, around a cut shape."""
     if np.count_nonzero(grey[[0, 0, -1, -1], [0, -1, 0, -1]] == level) < 3:
         return False
     is_level = frame == level

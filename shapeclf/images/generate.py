@@ -13,8 +13,9 @@ import numpy as np
 from shapeclf.errors import ShapeclfError
 from shapeclf.images.draw import draw_shape, outline_of
 from shapeclf.images.folders import JUNK
+from shapeclf.images.guard import check_output
 from shapeclf.images.tables import Table
-from shapeclf.output import atomic_folder, check_output, csv_writer
+from shapeclf.output import atomic_folder, csv_writer
 from shapeclf.parallel import map_batches
 from shapeclf.progress import Progress
 

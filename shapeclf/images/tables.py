@@ -72,8 +72,6 @@ class Table:
         return open(self.path, encoding=self._encoding, errors="surrogateescape", newline="")
 
     def _find_header(self, wanted: Sequence[str]) -> tuple[int, str, list[str]]:
-        from clevercsv import Detector
-
         known = {name for names in ROLES.values() for name in names} | set(map(_key, wanted))
         with self._open() as file:
             lines = file.read(SAMPLE_BYTES).splitlines()[:TITLE_LINES]
@@ -81,8 +79,7 @@ class Table:
             if not any(name in _key(line) for name in known):
                 continue
             # Only the header is shown to the detector, since decimal commas would mislead it.
-            dialect = Detector().detect(line[:2000], delimiters=[",", ";", "\t", "|"])
-            delimiter = (dialect and dialect.delimiter) or ","
+            delimiter = _delimiter(line[:2000])
             cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
             if known & set(map(_key, cells)):
                 return number, delimiter, [restore_cell(cell) for cell in cells]
@@ -211,6 +208,15 @@ class Table:
         folder = os.path.dirname(self.path)
         places = [os.path.join(f, p) for p in (path, path.replace("\\", "/")) for f in (folder, "")]
         return os.path.abspath(next(filter(os.path.exists, places), places[2]))
+
+
+def _delimiter(header: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = ["\t", ";", "|", ","]  # A name is likelier to hold a comma than the others.
+    try:
+        return sniffer.sniff(header, "".join(sniffer.preferred)).delimiter
+    except csv.Error:  # A single column.
+        return ","
 
 
 def _encoding(path: str) -> str:

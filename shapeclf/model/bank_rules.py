@@ -45,7 +45,10 @@ class BankProcedure(Procedure):
             found += self.search(sheet, self.searched, closest=True)
         found = [one for one in found if one.size <= self.max_size]
         if self.classes <= FEW_CLASSES or not found:
-            found += self.search(sheet, self.searched, closest=False)
+            # The search counts conditions alone, and one on a match costs a whole class's elements.
+            matches = set(map(match_name, self.bank.classes))
+            single = [name for name in self.searched if name not in matches]
+            found += self.search(sheet, single or self.searched, closest=False)
         if not (found := [one for one in found if one.size <= self.max_size]):
             raise ShapeclfError(f"No model fits in size {self.max_size}. Allow a larger one.")
         return found

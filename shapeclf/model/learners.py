@@ -149,7 +149,7 @@ class Learner:
         samples = self.samples
         rows = some_of_each(samples.train, samples.labels, SURVEYED, 0)
         sizes = [samples.items[row].read(256).pixels.shape[:2] for row in rows]
-        usual = np.median(sizes, axis=0)
+        usual: np.ndarray = np.median(sizes, axis=0)
         side = self.options.image_size or min(usual.max(), USUAL_SIDE)
         height, width = (max(round(length * side / usual.max()), 4) for length in usual)
         return height, width

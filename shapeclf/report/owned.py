@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shapeclf.errors import ShapeclfError
-from shapeclf.output import PathLike, atomic_folder, check_output
+from shapeclf.images.guard import check_output
+from shapeclf.output import PathLike, atomic_folder
 
 LEDGER = ".shapeclf-files"
 BROWSER_FILES = frozenset({".DS_Store", "Thumbs.db"})

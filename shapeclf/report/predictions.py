@@ -12,12 +12,13 @@ from typing import NamedTuple
 from shapeclf.errors import ShapeclfError
 from shapeclf.images.collection import find_images
 from shapeclf.images.draw import draw_shape
+from shapeclf.images.guard import check_output
 from shapeclf.images.items import Item
 from shapeclf.images.objects import Search
 from shapeclf.model.model import Model
 from shapeclf.model.scenes import isolation_of
 from shapeclf.model.streams import predict_paths
-from shapeclf.output import check_output, csv_writer, is_stream, say
+from shapeclf.output import csv_writer, is_stream, say
 from shapeclf.parallel import BATCH_SIZE, map_batches
 from shapeclf.progress import track
 from shapeclf.report import answers

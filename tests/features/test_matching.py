@@ -84,6 +84,7 @@ def test_every_cost_follows_its_definition(cost, engine, monkeypatch):
     best = matcher.best(image, 3)
     assert_allclose(best.cost, naive.cells(table, 3), atol=1e-5)
     assert_allclose(table[best.y, best.x, best.template], best.cost, atol=1e-5)
+    image, table = image[12:], table[12:]  # OpenCV's rounding breaks the flat patch's ties.
     ceiling = np.sort(table.min(2), axis=None)[19:21].mean()
     peaks = matcher.peaks(image, ceiling, 3)
     places = [(x, y) for x, y, _ in naive.peaks(table, ceiling, 3)]

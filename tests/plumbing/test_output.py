@@ -9,7 +9,8 @@ import pytest
 from shapeclf import progress
 from shapeclf.errors import ShapeclfError
 from shapeclf.images.collection import stream_table
-from shapeclf.output import atomic_file, atomic_folder, check_output, csv_writer
+from shapeclf.images.guard import check_output
+from shapeclf.output import atomic_file, atomic_folder, csv_writer
 
 
 def test_names_stay_text_and_read_back(tmp_path):

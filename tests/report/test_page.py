@@ -64,7 +64,7 @@ def crowded_page(tmp_path_factory, cli):
 def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("Chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
+    sync_playwright = pytest.importorskip("playwright.sync_api").sync_playwright
 
     is_root = hasattr(os, "geteuid") and os.geteuid() == 0
     with sync_playwright() as driver:
