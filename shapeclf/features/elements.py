@@ -228,14 +228,15 @@ class Elements(FeatureKind, tag="elements", frozen=True):
         return [
             mark
             for peak in peaks or [int(maps[best].argmax())]
-            for mark in self._marks(shape, own[best], *np.unravel_index(peak, maps.shape[1:]))
+            for mark in self._marks(shape, own[best], maps[best], peak)
         ]
 
-    def _marks(self, shape: Shape, index: int, *place: np.intp) -> list[Mark]:
+    def _marks(self, shape: Shape, index: int, matches: np.ndarray, peak: int) -> list[Mark]:
         from scipy.ndimage import map_coordinates
         from skimage.measure import find_contours
 
-        (pose, y, x), side, weights = place, self.canvas.side, self.weights[index]
+        pose, y, x = np.unravel_index(peak, matches.shape)
+        side, weights = self.canvas.side, self.weights[index]
         placed = np.vstack([self.canvas.placement(shape)[0], (0, 0, 1)])
         forth = self.poses.matrix(int(pose), (side, side)) @ placed - [[0, 0, x], [0, 0, y]]
         back = cv2.invertAffineTransform(forth)
@@ -244,7 +245,7 @@ class Elements(FeatureKind, tag="elements", frozen=True):
         if self.size < side:
             frame = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]) * self.size - 0.5
             return [
-                Mark(guides),
+                Mark(guides, "fit" if matches[pose, y, x] >= self.floors[index] else "misfit"),
                 Mark([shape.to_image(frame @ back[:, :2].T + back[:, 2])], "guide"),
             ]
         edges = [c[:, 0] for piece in shape.pieces for c in (piece.outline, *piece.holes)]
