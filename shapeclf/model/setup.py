@@ -13,6 +13,7 @@ from shapeclf.model.samples import Samples
 from shapeclf.model.splits import Split, advantage, class_weights, some_of_each
 
 MOST_ROWS = 2500  # Of each side of a split; more would not change the choices.
+CLEAR, CLEAR_SHARE = 2, 1 / 3  # Giving up an invariance is a risk, so it takes a clear lead.
 BENDS_WEIGHTS = (0.5, 1.3)  # The lighter forgives ragged edges and gaps in strokes.
 
 
@@ -74,50 +75,56 @@ def choose_setup(samples: Samples, trials: Sequence[Split], count: int, options:
     if samples.views[0].plain is None:
         return setup
 
-    thin = partial(some_of_each, labels=samples.labels, most=MOST_ROWS, seed=options.seed)
-    trials = [(thin(fit), thin(check)) for fit, check in trials]
-    labels = samples.labels[np.concatenate([check for _, check in trials])]
-    weights = class_weights(labels)
-
-    @cache
-    def right(setup: Setup) -> np.ndarray:
-        answers = [
-            setup.matches(samples, check, setup.learn(samples, fit, count, options.seed)).argmax(1)
-            for fit, check in trials
-        ]
-        return np.concatenate(answers) == labels
-
-    def gain(change: Setup, base: Setup) -> float:
-        return advantage(right(change), right(base), weights)
-
-    def clearly(change: Setup, base: Setup) -> bool:
-        """Giving up an invariance is a risk, so it must also end a third of the mistakes."""
-        return (
-            gain(change, base) >= 2 and weights @ ~right(change) <= weights @ ~right(base) * 2 / 3
-        )
-
-    if (
-        given["fine_margins"] is None
-        and gain(fine := setup._replace(fine_margins=True), setup) > 0.5
-    ):
-        setup = fine
-    if given["mirror"] is None and clearly(handed := setup._replace(mirror=False), setup):
-        setup = handed
-    if given["rotate"] is None:
+    judge = _Judge(samples, trials, count, options.seed)
+    if given["fine_margins"] is None:
+        setup = judge.better(setup._replace(fine_margins=True), setup, by=0.5)
+    if given["mirror"] is None:
+        share = CLEAR_SHARE if setup.rotate else 0
+        setup = judge.better(setup._replace(mirror=False), setup, by=CLEAR, share=share)
+    if given["rotate"] is None and judge.can_lose(setup, CLEAR):
         upright = setup._replace(rotate=False)
-        if given["mirror"] is None and gain(handed := upright._replace(mirror=False), upright) >= 2:
-            upright = handed
-        setup = upright if clearly(upright, setup) else setup
-    elif given["mirror"] is None and not setup.rotate:
-        setup = handed if gain(handed, setup) >= 2 else setup
-    if given["unstretch"] is None and gain(undone := setup._replace(unstretch=True), setup) > 1:
-        setup = undone
+        if given["mirror"] is None:
+            upright = judge.better(upright._replace(mirror=False), upright, by=CLEAR)
+        setup = judge.better(upright, setup, by=CLEAR, share=CLEAR_SHARE)
+    if given["unstretch"] is None:
+        setup = judge.better(setup._replace(unstretch=True), setup, by=1)
     if given["fill_holes"] is None:
-        fitted = np.unique(np.concatenate([fit for fit, _ in trials]))
-        lead = gain(solid := setup._replace(fill_holes=True), setup)
-        if lead > 1 or (lead >= 0 and not _holes_mark_classes(samples, fitted)):
-            setup = solid
+        are_real = _holes_mark_classes(samples, np.unique(np.concatenate([f for f, _ in trials])))
+        setup = judge.better(setup._replace(fill_holes=True), setup, by=1 if are_real else 0)
     return setup
+
+
+class _Judge:
+    """Compares setups on the same checked rows, learning templates for each at most once."""
+
+    def __init__(self, samples: Samples, trials: Sequence[Split], count: int, seed: int) -> None:
+        thin = partial(some_of_each, labels=samples.labels, most=MOST_ROWS, seed=seed)
+        self.samples, self.count, self.seed = samples, count, seed
+        self.trials = [(thin(fit), thin(check)) for fit, check in trials]
+        self.labels = samples.labels[np.concatenate([check for _, check in self.trials])]
+        self.weights = class_weights(self.labels)
+        self.right = cache(self._right)
+
+    def _right(self, setup: Setup) -> np.ndarray:
+        matches = [
+            setup.matches(
+                self.samples, check, setup.learn(self.samples, fit, self.count, self.seed)
+            )
+            for fit, check in self.trials
+        ]
+        return np.concatenate(matches).argmax(axis=1) == self.labels
+
+    def can_lose(self, base: Setup, by: float) -> bool:
+        """Whether a setup makes enough mistakes for any other to lead it by so much."""
+        return advantage(np.ones_like(self.labels), self.right(base), self.weights) >= by
+
+    def better(self, change: Setup, base: Setup, by: float, share: float = 0) -> Setup:
+        """The change, if it leads by so many standard errors and ends a share of the mistakes."""
+        if not self.can_lose(base, by):
+            return base
+        new, old = self.right(change), self.right(base)
+        ends_enough = self.weights @ ~new <= (1 - share) * (self.weights @ ~old) + 1e-6
+        return change if advantage(new, old, self.weights) >= by and ends_enough else base
 
 
 def _holes_mark_classes(samples: Samples, rows: np.ndarray) -> bool:

@@ -61,7 +61,7 @@ def write_isolated(
     columns = (*COLUMNS, "object", "cut") if search else (*COLUMNS, "objects")
     with owned_folder(folder) as draft, csv_writer(draft / "shapes.csv", columns) as write_rows:
         work = partial(_isolate, isolation, search, draft)
-        named = with_stems(items, by_class=True)
+        named = enumerate(with_stems(items, by_class=True))
         batches = map_batches(work, named, jobs=jobs, batch_size=1 if search else 16)
         for batch in track(batches, "Isolating", size=len):
             write_rows(found.row(len(columns)) for found in batch)
@@ -75,26 +75,31 @@ def write_isolated(
 
 
 def _isolate(
-    isolation: Isolation, search: Search | None, folder: Path, batch: list[tuple[Item, str]]
+    isolation: Isolation,
+    search: Search | None,
+    folder: Path,
+    batch: list[tuple[int, tuple[Item, str]]],
 ) -> list[Found]:
     found = []
-    for item, stem in batch:
+    for index, (item, stem) in batch:
         try:
             if search:
                 shapes = list(_objects(item, stem, isolation, search, folder))
             else:
-                shapes = list(_shape(item, stem, isolation, folder))
+                shapes = list(_shape(item, stem, isolation, folder, index < contact_sheet.MOST))
             found += shapes or [Found(item, stem, "blank")]
         except ShapeclfError as error:
             found.append(Found(item, stem, "error", error=str(error)))
     return found
 
 
-def _shape(item: Item, stem: str, isolation: Isolation, folder: Path) -> Iterator[Found]:
+def _shape(
+    item: Item, stem: str, isolation: Isolation, folder: Path, is_shown: bool
+) -> Iterator[Found]:
     if shape := read_shape(item, isolation):
         _save(folder, stem, *crop_and_mask(item, shape))
         numbers = (*shape.original_box, shape.objects)
-        yield Found(item, stem, "ok", numbers, contact_sheet.tile(shape))
+        yield Found(item, stem, "ok", numbers, contact_sheet.tile(shape) if is_shown else None)
 
 
 def _objects(

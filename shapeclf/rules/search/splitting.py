@@ -1,10 +1,14 @@
 """Seeds from a decision tree (CART), which shares out many classes better than covering does."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier
 
 from shapeclf.rules.search.bitsets import AND, BLANK, RULE
 from shapeclf.rules.search.workshop import Draft, Genome, Workshop
+
+if TYPE_CHECKING:
+    from sklearn.tree import DecisionTreeClassifier
 
 _ROWS = 3000
 _SEEDS = 12
@@ -14,6 +18,8 @@ Line = tuple[list[tuple[int, int, int]], int]  # Column, cut and direction of ea
 
 def split(shop: Workshop) -> list[Genome]:
     """Lists that answer as a tree does after its first few splits, its first many, and so on."""
+    from sklearn.tree import DecisionTreeClassifier  # Slow to load, and only many classes need it.
+
     table = shop.table
     slots = np.flatnonzero(shop.rows >= 0)
     slots = slots[:: 1 + len(slots) // _ROWS]
@@ -33,7 +39,7 @@ def split(shop: Workshop) -> list[Genome]:
     return seeds
 
 
-def _lines(model: DecisionTreeClassifier, node: int, splits: int) -> list[Line]:
+def _lines(model: "DecisionTreeClassifier", node: int, splits: int) -> list[Line]:
     """A subtree as a list. A split is repeated in the lines of its smaller side only."""
     tree = model.tree_
     left, right = tree.children_left[node], tree.children_right[node]
