@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.images import formats
@@ -18,6 +18,7 @@ from shapeclf.images.levels import flatten, to_uint8
 
 MAX_PIXELS = 210_000_000  # The largest phone cameras give 200 million.
 DECODERS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
+ORIENTATION = 274  # The TIFF tag.
 TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")
 # Under 1,024 pixels a side, and grey, RGB or RGBA of at most 8 bits.
@@ -221,6 +222,8 @@ def _fault(error: Exception, path: str | os.PathLike[str]) -> str:
 
 def _decode(image: Image.Image, max_side: int | None) -> tuple[np.ndarray, int]:
     """Give upright pixels, and the factor by which they have been reduced so far."""
+    if (pixels := _plain_tiff(image)) is not None:
+        return pixels, 1
     scale, long_side = 1, max(image.size)
     if max_side and long_side > max_side and image.format in ("JPEG", "MPO"):
         wanted = next((s for s in (2, 4) if long_side <= s * max_side), 8)
@@ -241,6 +244,18 @@ def _decode(image: Image.Image, max_side: int | None) -> tuple[np.ndarray, int]:
     if image.mode in ("RGB", "RGBA") and (factor := _factor(max(image.size), max_side)) > 1:
         image, scale = image.reduce(factor), scale * factor  # Spares two copies at full size.
     return np.asarray(image), scale
+
+
+def _plain_tiff(image: Image.Image) -> np.ndarray | None:
+    """Take one upright, unpacked grey strip as it lies; loading it would parse every tag again."""
+    if not isinstance(image, TiffImagePlugin.TiffImageFile) or ORIENTATION in image.tag_v2:
+        return None
+    match image.tile:
+        case [("raw", (0, 0, image.width, image.height), int(offset), ("L", 0, 1))] if image.fp:
+            image.fp.seek(offset)
+            data = image.fp.read(image.width * image.height)
+            return np.frombuffer(data, np.uint8).reshape(image.height, image.width)
+    return None
 
 
 def _grey_palette(image: Image.Image) -> np.ndarray | None:
