@@ -1,14 +1,13 @@
 """Time ``shapeclf generate`` and ``shapeclf describe`` as whole processes.
 
-``describe`` is set against the ``cv2.matchTemplate`` loop on the same cores, against itself on one
-core, and against itself on ten times the files. Prints a Markdown table.
+``describe`` is set against the ``cv2.matchTemplate`` loop on the same cores, and against itself on
+one core. Prints a Markdown table.
 
-    python benchmarks/describe.py [--images 10000] [--stream 200000]
+    python benchmarks/describe.py [--images 10000]
 """
 
 import argparse
 import filecmp
-import os
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -56,34 +55,15 @@ def speed(work, images):
     yield "... against `--jobs 1`", f"{alone / seconds:.2f}×", ""
 
 
-def streaming(work, images):
-    """Small images, linked many times into one folder, so that the listing is what grows."""
-    run("generate", work / "small", "--count", 50, "--size", 28)
-    files, folder, figures = sorted(work.glob("small/*/*.png")), work / "many", []
-    folder.mkdir()
-    for start, stop in [(0, images // 10), (images // 10, images)]:
-        for index in range(start, stop):
-            os.link(files[index % len(files)], folder / f"{index:07}.png")
-        figures.append(run("describe", folder, "-o", work / "many.csv", "--force"))
-    (few_seconds, few_megabytes), (seconds, megabytes) = figures
-    title = f"`describe`, {images:,} files of 28 px against {images // 10:,}"
-    yield f"{title}: time", f"{seconds / few_seconds:.1f}× ({seconds:.1f} s)", "11×"
-    yield "... memory", f"{megabytes / few_megabytes:.2f}× ({megabytes:.0f} MB)", "1.3×"
-    alone, _ = run("describe", folder, "-o", work / "many.csv", "--force", "--jobs", 1)
-    yield "... all cores against `--jobs 1`", f"{alone / seconds:.2f}×", "1.7× on two"
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--images", type=int, default=10_000, help="files of the default size")
-    parser.add_argument("--stream", type=int, default=200_000, help="small files; 0 skips them")
     options = parser.parse_args()
     print("| Measure | Result | Target |\n|---|---|---|")
     print(f"| `shapeclf --help` | {best_of(5, '--help')[0]:.2f} s | 0.2 s |")
     with tempfile.TemporaryDirectory() as work:
-        for part, images in [(speed, options.images), (streaming, options.stream)]:
-            for row in part(Path(work), images) if images else ():
-                print("|", " | ".join(row), "|", flush=True)
+        for row in speed(Path(work), options.images):
+            print("|", " | ".join(row), "|", flush=True)
 
 
 if __name__ == "__main__":

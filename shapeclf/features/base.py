@@ -57,6 +57,8 @@ class FeatureKind(
     """
 
     needs_isolation: ClassVar[bool] = True
+    per_template: ClassVar[tuple[str, ...]] = ()
+    """The fields that have an entry for each learned template; the first holds their names."""
 
     @property
     def tag(self) -> str:
@@ -89,7 +91,15 @@ class FeatureKind(
 
     def without(self, templates: Collection[str]) -> Self:
         """The same kind less some of its learned templates."""
-        return self
+        if not self.per_template:
+            return self
+        fields = {name: getattr(self, name) for name in self.per_template}
+        kept = [i for i, name in enumerate(fields[self.per_template[0]]) if name not in templates]
+        changes = {
+            name: old[kept] if isinstance(old, np.ndarray) else tuple(old[i] for i in kept)
+            for name, old in fields.items()
+        }
+        return msgspec.structs.replace(self, **changes)
 
 
 def match_name(label: str) -> str:

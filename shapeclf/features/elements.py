@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import cv2
 import msgspec
@@ -71,6 +71,7 @@ class Elements(FeatureKind, tag="elements", frozen=True):
         Fingerprints of the images that the elements were learned from or chosen on.
     """
 
+    per_template: ClassVar[tuple[str, ...]] = ("names", "labels", "weights", "bias", "floors")
     needs_isolation: ClassVar[bool] = False
 
     classes: tuple[str, ...]
@@ -205,17 +206,6 @@ class Elements(FeatureKind, tag="elements", frozen=True):
         colours = strength * np.where(weights > 0, HIT, MISS) + (1 - strength) * DONT_CARE
         zoom = PICTURE // self.size
         return colours.round().astype(np.uint8).repeat(zoom, 0).repeat(zoom, 1)
-
-    def without(self, templates: Collection[str]) -> Self:
-        kept = [i for i, name in enumerate(self.names) if name not in templates]
-        return msgspec.structs.replace(
-            self,
-            names=tuple(self.names[i] for i in kept),
-            labels=tuple(self.labels[i] for i in kept),
-            weights=self.weights[kept],
-            bias=self.bias[kept],
-            floors=self.floors[kept],
-        )
 
     def evidence(self, shape: Shape, name: str) -> list[Mark]:
         """The best element's hit cells over the shape, whose edge strays among misses or not."""

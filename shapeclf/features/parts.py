@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import Self
+from typing import ClassVar
 
 import cv2
-import msgspec
 import numpy as np
 
 from shapeclf.arrays import check_array
@@ -89,6 +88,8 @@ class Parts(FeatureKind, tag="parts", frozen=True):
         For pictures: a typical outline that has each part, of the class that it is named after.
     """
 
+    per_template: ClassVar[tuple[str, ...]] = ("names", "strides", "points", "settings")
+
     names: tuple[str, ...]
     strides: tuple[int, ...]
     points: np.ndarray
@@ -148,16 +149,6 @@ class Parts(FeatureKind, tag="parts", frozen=True):
         cv2.fillPoly(picture, [outline], (208, 215, 226), cv2.LINE_AA, 4)
         cv2.polylines(picture, [part], False, (24, 50, 92), 4, cv2.LINE_AA, 4)
         return picture
-
-    def without(self, templates: Collection[str]) -> Self:
-        kept = [i for i, name in enumerate(self.names) if name not in templates]
-        return msgspec.structs.replace(
-            self,
-            names=tuple(self.names[i] for i in kept),
-            strides=tuple(self.strides[i] for i in kept),
-            points=self.points[kept],
-            settings=self.settings[kept],
-        )
 
 
 def learn_parts(lines: np.ndarray, labels: np.ndarray, classes: Sequence[str], seed: int) -> Parts:

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import cv2
-import msgspec
 import numpy as np
 
 from shapeclf.arrays import check_array
@@ -33,6 +32,7 @@ class Templates(FeatureKind, tag="templates", frozen=True):
         For each template, what `portrait.paint` gives.
     """
 
+    per_template: ClassVar[tuple[str, ...]] = ("names", "labels", "rows", "portraits", "stretches")
     needs_isolation: ClassVar[bool] = False
 
     classes: tuple[str, ...]
@@ -94,17 +94,6 @@ class Templates(FeatureKind, tag="templates", frozen=True):
     def picture(self, template: str) -> np.ndarray:
         index = self.names.index(template)
         return portrait.draw(self.portraits[index], self.stretches[index])
-
-    def without(self, templates: Collection[str]) -> Self:
-        kept = [i for i, name in enumerate(self.names) if name not in templates]
-        return msgspec.structs.replace(
-            self,
-            names=tuple(self.names[i] for i in kept),
-            labels=tuple(self.labels[i] for i in kept),
-            rows=self.rows[kept],
-            portraits=self.portraits[kept],
-            stretches=self.stretches[kept],
-        )
 
     def evidence(self, shape: Shape, name: str) -> list[Mark]:
         """The class's closest template laid over the shape, whose edge fits it or does not."""
