@@ -12,8 +12,11 @@ import pytest
 from shapeclf import load
 from shapeclf.images.collection import find_images
 from shapeclf.images.isolate import read_shape
+from shapeclf.images.items import Item
+from tests.saved import pictures
 
 SAVED = Path(__file__).with_name("saved")
+PICTURED = {"v1-templates": pictures.SOLID, "v1-part": pictures.SOLID, "v1-pen": pictures.DRAWN}
 
 
 def answers(model):
@@ -48,3 +51,50 @@ def test_a_saved_model_keeps_its_answers(cli, path):
             )
             assert found[image]["features"][name] == pytest.approx(value, rel=0.01, abs=room), name
     assert "Held-out accuracy" in cli("report", path).stdout
+
+
+def sightings(model, makers):
+    """The guess for each generated picture, and the box, pieces and holes of the shape found."""
+    found = {}
+    for name, image in pictures.pictures(makers).items():
+        shape = read_shape(Item(name, image), model.features.isolation)
+        counts = model.features.compute([shape], ["pieces", "holes"])[0]
+        found[name] = [model.predict(image).guess, *shape.original_box, *map(int, counts)]
+    return found
+
+
+@pytest.mark.parametrize("name", PICTURED)
+def test_a_saved_model_finds_the_same_shapes_in_photos_pieces_and_strokes(name):
+    expected = json.loads((SAVED / "sightings.json").read_text())[name]
+    found = sightings(load(SAVED / f"{name}.model"), PICTURED[name])
+    assert found.keys() == expected.keys()
+    for image, (guess, *box, pieces, holes) in expected.items():
+        assert found[image][0] == guess, image
+        assert found[image][1:5] == pytest.approx(box, abs=3), image
+        assert found[image][5:] == [pieces, holes], image
+
+
+def contents(model):
+    """What a model holds beside its answers."""
+    record, checks, familiarity = model.record, model.checks, model.classifier.familiarity
+    templates = model.templates_of(model.classifier)
+    return {
+        "rules": model.rules(),
+        "sizes": [model.rules(model.size_of(one).total) for one in model.sizes],
+        "pictures": {n: round(kind.picture(n).mean()) for n, kind in templates.items()},
+        "checks": [checks.min_confidence, checks.least_span, checks.single],
+        "familiar": [familiarity.least_match, *([r.low, r.high] for r in familiarity.ranges)],
+        "record": [*record.counts, len(record.fingerprints), record.settings, *record.notes],
+        "held_out": record.held_out and record.held_out.confusion.tolist(),
+        "robustness": record.robustness and [one.accuracy for one in record.robustness.trials],
+    }
+
+
+@pytest.mark.parametrize("name", json.loads((SAVED / "contents.json").read_text()))
+def test_a_saved_model_opens_whole_and_is_saved_whole(name, tmp_path):
+    expected = json.loads((SAVED / "contents.json").read_text())[name]
+    load(SAVED / f"{name}.model").save(tmp_path / "again.model")
+    for path in (SAVED / f"{name}.model", tmp_path / "again.model"):
+        found = contents(load(path))
+        assert found["pictures"] == pytest.approx(expected["pictures"], abs=2)
+        assert found | {"pictures": None} == expected | {"pictures": None}
