@@ -6,8 +6,8 @@ NEEDS = {
     "torch": [
         "shapeclf/nn",
         "tests/naive/layers.py",
-        "shapeclf/model/learners.py",
-        "shapeclf/model/train_hmt.py",
+        "shapeclf/train/learners.py",
+        "shapeclf/train/train_hmt.py",
     ],
     "triton": ["shapeclf/nn/backends/cuda.py"],
 }

@@ -17,8 +17,8 @@ import cv2
 import numpy as np
 from processes import best_of, run
 
+from shapeclf._util.parallel import count_jobs
 from shapeclf.features.grid import Grid
-from shapeclf.parallel import count_jobs
 
 SAMPLE = 24  # Images on which each core times the loop.
 

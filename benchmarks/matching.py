@@ -15,10 +15,10 @@ import skimage.data
 
 from shapeclf.features.corners import Corners
 from shapeclf.features.grid import Grid
-from shapeclf.images.generate import Style, generate_shapes
-from shapeclf.images.isolate import Isolation, isolate
-from shapeclf.images.read import read_image
-from shapeclf.images.shape import Shape
+from shapeclf.io.read import read_image
+from shapeclf.segment.isolate import Isolation, isolate
+from shapeclf.segment.shape import Shape
+from shapeclf.synth.generate import Style, generate_shapes
 
 FILLED = ["triangle", "square", "circle", "ring", "star", "pentagon", "hexagon", "ellipse"]
 OUTLINES = [f"{name}-outline" for name in FILLED[:5]]

@@ -19,10 +19,10 @@ from msgspec.structs import replace
 from sklearn.model_selection import train_test_split
 
 from shapeclf.errors import ShapeclfError
-from shapeclf.images.collection import find_labelled
+from shapeclf.io.collection import find_labelled
 from shapeclf.nn import MiniVGG
+from shapeclf.nn.distributed import choose_device, is_leader, process_group
 from shapeclf.nn.recipe import PAPER, Recipe
-from shapeclf.nn.team import choose_device, is_leader, join_team
 from shapeclf.nn.training import input_shape, predict_logits, train_network
 
 VALIDATION_SHARE = 0.05
@@ -169,7 +169,7 @@ def main():
     heads = ["Data", "Row", "Epoch chosen", "CPU minutes", "Validation", "Test"]
     show([*heads, "Paper: Fashion-MNIST / CIFAR-10 (epochs)"])
     show(["---"] * 7)
-    with join_team(choose_device(options.device)):
+    with process_group(choose_device(options.device)):
         for folder in options.datasets:
             train, test = load(folder, options.limit)
             for name in names:

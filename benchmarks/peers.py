@@ -7,8 +7,8 @@ from skimage.measure import regionprops
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from shapeclf.images.isolate import Isolation, read_shape
-from shapeclf.images.items import Item
+from shapeclf.io.items import Item
+from shapeclf.segment.isolate import Isolation, read_shape
 
 SIDE = 64
 

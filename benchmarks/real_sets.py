@@ -19,12 +19,12 @@ import peers
 from markdown_table import print_header, print_row
 from processes import run
 
-from shapeclf.images.collection import find_labelled
+from shapeclf._util.parallel import single_threaded
+from shapeclf.io.collection import find_labelled
 from shapeclf.model import streams
-from shapeclf.model.options import Options
 from shapeclf.model.storage import load
-from shapeclf.model.train import train
-from shapeclf.parallel import single_threaded
+from shapeclf.train.options import Options
+from shapeclf.train.train import train
 
 SETS = ("four-shapes", "fasteners", "blood-cells", "hand-drawn", "digits", "mpeg7", "leaves")
 PARTS = {

@@ -106,7 +106,7 @@ def print_accuracy(records, methods):
     table = frame.pivot_table("accuracy", ["table", "size"], "method", sort=False)[list(methods)]
     means = pd.concat({"**mean**": table.groupby("size").mean()})
     print_table(
-        ["Table", "Conditions", *methods],
+        ["BinnedTable", "Conditions", *methods],
         [
             [*key, *("" if np.isnan(value) else f"{value:.1f}" for value in row)]
             for key, row in pd.concat([table, means]).iterrows()
@@ -136,7 +136,14 @@ def print_speed():
         counts = (scratch + incremental, scratch, shop.developed)
         rates = [f"{n / seconds:,.0f} ({n / seconds / theirs:.0f}×)" for n in counts]
         rows.append([f"{count:,} × {features}", f"{whole:.2f} s", f"{theirs:,.0f}", *rates])
-    header = ["Table", "One search", "gplearn", "Evaluations", "From scratch", "Tuned offspring"]
+    header = [
+        "BinnedTable",
+        "One search",
+        "gplearn",
+        "Evaluations",
+        "From scratch",
+        "Tuned offspring",
+    ]
     print("A second of CPU time, over a whole search:\n")
     print_table(header, rows)
     print(

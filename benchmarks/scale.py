@@ -23,8 +23,8 @@ from pathlib import Path
 import cv2
 from processes import run
 
-from shapeclf.images.draw import draw_shape
-from shapeclf.images.generate import SHAPES
+from shapeclf.synth.draw import draw_shape
+from shapeclf.synth.generate import SHAPES
 
 COMMANDS = ("describe", "predict", "evaluate")
 

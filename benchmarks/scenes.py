@@ -21,10 +21,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from shapeclf.images.collection import find_images
-from shapeclf.images.draw import draw_shape
-from shapeclf.images.generate import SHAPES
-from shapeclf.images.isolate import Isolation, read_shape
+from shapeclf.io.collection import find_images
+from shapeclf.segment.isolate import Isolation, read_shape
+from shapeclf.synth.draw import draw_shape
+from shapeclf.synth.generate import SHAPES
 
 WIDTH, HEIGHT, COUNT = 4000, 3000, 200
 

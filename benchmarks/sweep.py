@@ -31,7 +31,7 @@ PEER = f"""
 import pickle, sys
 sys.path.append({str(Path(__file__).resolve().parent)!r})
 import peers
-from shapeclf.images.collection import find_images
+from shapeclf.io.collection import find_images
 verb, folder, path = sys.argv[1:]
 items = list(find_images(folder))
 if verb == "fit":

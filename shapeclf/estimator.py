@@ -13,17 +13,17 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from shapeclf._util.output import PathLike
 from shapeclf.errors import ShapeclfError
-from shapeclf.images.collection import Dataset, Part, find_labelled
-from shapeclf.images.given import Images, as_items, is_one_array
-from shapeclf.images.items import Item
-from shapeclf.images.read import Source
-from shapeclf.model.chances import chances
+from shapeclf.io.collection import Dataset, Subset, find_labelled
+from shapeclf.io.inputs import Images, as_items, is_one_array
+from shapeclf.io.items import Item
+from shapeclf.io.read import Source
 from shapeclf.model.explain import Explanation
 from shapeclf.model.model import Model, Prediction
-from shapeclf.model.options import Options
-from shapeclf.model.train import train
-from shapeclf.output import PathLike
+from shapeclf.model.probabilities import predict_proba
+from shapeclf.train.options import Options
+from shapeclf.train.train import train
 
 Names = str | list[str] | tuple[str, ...]
 
@@ -182,7 +182,7 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         columns = [names.index(label) for label in model.classes]
         table = np.zeros((len(predictions), len(names)))
         for row, prediction in zip(table, predictions, strict=True):
-            row[columns] = chances(model, prediction)
+            row[columns] = predict_proba(model, prediction)
         return table
 
     def __sklearn_tags__(self) -> Tags:
@@ -232,7 +232,7 @@ def _labelled(
         replace(item, label=str(classes[number]), group=None if key is None else str(key))
         for item, number, key in zip(items, numbers, keys, strict=True)
     ]
-    return Dataset(Part(labelled), None, None, ""), classes
+    return Dataset(Subset(labelled), None, None, ""), classes
 
 
 def _report_faults(predictions: list[Prediction]) -> None:

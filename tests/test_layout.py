@@ -7,9 +7,8 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "shapeclf"
 ORDER = [
-    *("errors", "jit", "arrays", "workers", "parallel", "output", "progress"),
-    *("images", "morphology", "features", "rules", "nn", "model", "report"),
-    *("estimator", "cli", "__init__"),
+    *("errors", "_util", "io", "synth", "segment", "morphology", "features", "rules", "nn"),
+    *("model", "train", "report", "api", "estimator", "cli", "__init__"),
 ]
 HOMES = {"torch": "nn/", "triton": "nn/", "deap": "rules/evolve.py", "matplotlib": "report/"}
 

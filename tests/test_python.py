@@ -85,12 +85,12 @@ def test_labels_and_chances_agree(fitted, images, labels):
 def test_the_guess_leads_at_any_confidence(request, name, images):
     from dataclasses import replace
 
-    from shapeclf.model.chances import chances
+    from shapeclf.model.probabilities import predict_proba
 
     model = shapeclf.load(request.getfixturevalue(name))
     for prediction in model.predict_many(images[::20]):
         for confidence in (0.001, 0.25, 0.26, 0.4, 0.5, 0.999):
-            row = chances(model, replace(prediction, confidence=confidence))
+            row = predict_proba(model, replace(prediction, confidence=confidence))
             assert model.classes[row.argmax()] == prediction.guess
             assert row.min() >= 0 and row.sum() == pytest.approx(1)
             assert row.max() == pytest.approx(max(confidence, 0.25), abs=1e-5)

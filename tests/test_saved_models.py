@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from shapeclf import load
-from shapeclf.images.collection import find_images
-from shapeclf.images.isolate import read_shape
-from shapeclf.images.items import Item
+from shapeclf.io.collection import find_images
+from shapeclf.io.items import Item
+from shapeclf.segment.isolate import read_shape
 from tests.saved import pictures
 
 SAVED = Path(__file__).with_name("saved")

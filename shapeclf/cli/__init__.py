@@ -11,10 +11,10 @@ from typing import Any
 
 import click
 
+from shapeclf._util.output import safe_text, say
+from shapeclf._util.progress import showing_progress
 from shapeclf.cli._process import announcing_compilation, exiting_on_terminate, trim_start_and_exit
 from shapeclf.errors import ShapeclfError
-from shapeclf.output import safe_text, say
-from shapeclf.progress import showing_progress
 
 
 class Commands(click.Group):

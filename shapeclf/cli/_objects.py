@@ -34,7 +34,7 @@ def search(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def gather(objects: bool, **given: Any) -> None:
-        from shapeclf.images.objects import Search
+        from shapeclf.segment.objects import Search
 
         wanted = Search(**{name: given.pop(name) for name in Search.__struct_fields__})
         if not objects and wanted != Search():

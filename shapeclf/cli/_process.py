@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from shapeclf.output import say
+from shapeclf._util.output import say
 
 
 def trim_start_and_exit() -> None:
@@ -41,10 +41,10 @@ def announcing_compilation() -> Iterator[None]:
     finished = threading.Event()
 
     def watch() -> None:
-        while "shapeclf.jit" not in sys.modules:
+        while "shapeclf._util.jit" not in sys.modules:
             if finished.wait(0.2):
                 return
-        importlib.import_module("shapeclf.jit")  # Waits until the command has loaded Numba.
+        importlib.import_module("shapeclf._util.jit")  # Waits until the command has loaded Numba.
         from numba.core import event
 
         with event.install_recorder("numba:compile") as recorder:

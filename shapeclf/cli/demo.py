@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
+from shapeclf._util.output import atomic_folder, say
 from shapeclf.cli import _options as options
 from shapeclf.errors import ShapeclfError
-from shapeclf.images.guard import check_output
-from shapeclf.output import atomic_folder, say
+from shapeclf.io.guard import check_output
 
 COUNT = 50
 PAGE = "report.html"
@@ -29,14 +29,14 @@ def command(output: Path | None, seed: int, jobs: int | None) -> None:
       shapeclf demo
       shapeclf demo -o tour --seed 3
     """
-    from shapeclf.images.collection import find_labelled
-    from shapeclf.images.generate import SHAPES, Style, write_shapes
-    from shapeclf.model.options import Options
-    from shapeclf.model.train import train
+    from shapeclf.io.collection import find_labelled
+    from shapeclf.report.exhibits import collect_exhibits
     from shapeclf.report.page import write_page
     from shapeclf.report.summary import model_sections
-    from shapeclf.report.survey import survey
     from shapeclf.report.terminal import print_sections
+    from shapeclf.synth.generate import SHAPES, Style, write_shapes
+    from shapeclf.train.options import Options
+    from shapeclf.train.train import train
 
     if output and output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise ShapeclfError(f"{output} already exists. Name a new folder.")
@@ -56,7 +56,7 @@ def command(output: Path | None, seed: int, jobs: int | None) -> None:
         model = train(find_labelled(folder), Options(seed=seed), jobs=jobs).model
         model.save(folder / "shapes.model")
         page = (output or Path(tempfile.mkdtemp(prefix="shapeclf-demo-"))) / PAGE
-        shown = survey(model, folder, jobs, name="generated shapes")
+        shown = collect_exhibits(model, folder, jobs, name="generated shapes")
         write_page(model, folder / PAGE if output else page, "shapes.model", shown)
     print_sections(model_sections(model))
     if output:

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from shapeclf._util.output import atomic_file, is_stream, safe_text, say
 from shapeclf.cli import _options as options
 from shapeclf.errors import ShapeclfError
-from shapeclf.images.guard import check_output
-from shapeclf.output import atomic_file, is_stream, safe_text, say
+from shapeclf.io.guard import check_output
 
 if TYPE_CHECKING:
     from shapeclf.features.grid import Grid
     from shapeclf.features.kinds import FeatureSet
     from shapeclf.features.table import TableSettings
-    from shapeclf.images.items import Item
+    from shapeclf.io.items import Item
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -105,7 +105,7 @@ def command(
       shapeclf describe /shared/scans -o cells.csv --scheduler tcp://localhost:8786
     """
     from shapeclf.features.table import TableSettings, settings_path, write_table
-    from shapeclf.images.collection import find_images
+    from shapeclf.io.collection import find_images
 
     if plot and (plot.suffix.lower() not in PLOT_SUFFIXES or plot == output):
         raise click.UsageError(f"Give --plot a file of its own, in {', '.join(PLOT_SUFFIXES)}.")
@@ -150,8 +150,8 @@ def _feature_set(families: str | None, bank: str | None, grid: "Grid") -> "Featu
     from shapeclf.features.kinds import FeatureSet, of_families
 
     if bank is not None:
-        from shapeclf.model.bank import bank_of
         from shapeclf.model.storage import load
+        from shapeclf.train.bank import bank_of
 
         return bank_of(load(bank), bank)
     if families is None:
@@ -164,8 +164,8 @@ def _feature_set(families: str | None, bank: str | None, grid: "Grid") -> "Featu
 
 def _grid(files: tuple[Path, ...], angles: tuple[float, ...] | None, **settings: Any) -> "Grid":
     from shapeclf.features.grid import Grid
-    from shapeclf.images.read import read_image
-    from shapeclf.images.shape import Shape
+    from shapeclf.io.read import read_image
+    from shapeclf.segment.shape import Shape
 
     templates = tuple(Shape.whole(read_image(file).pixels).cover for file in files)
     names = [re.sub(r"\W", "_", file.stem)[:60] for file in files]
@@ -181,8 +181,8 @@ def _grid(files: tuple[Path, ...], angles: tuple[float, ...] | None, **settings:
 
 
 def _plot(grid: "Grid", item: "Item", path: Path) -> None:
-    from shapeclf.images.shape import Shape
     from shapeclf.report.bank_plot import bank_figure
+    from shapeclf.segment.shape import Shape
 
     figure = bank_figure(grid, Shape.whole(item.read().pixels), safe_text(item.path))
     with atomic_file(path) as file:

@@ -4,8 +4,8 @@ import json
 
 import click
 
+from shapeclf._util.output import say
 from shapeclf.cli import _options as options
-from shapeclf.output import say
 
 
 @click.command()

@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
+from shapeclf._util.output import say
 from shapeclf.cli import _isolation
 from shapeclf.cli import _options as options
 from shapeclf.errors import ShapeclfError
-from shapeclf.images.guard import check_output
-from shapeclf.output import say
+from shapeclf.io.guard import check_output
 
 CHOSEN = "  [default: chosen on validation]"
 
@@ -30,8 +30,8 @@ def _pixel_size(text: str | None) -> dict[str, Any]:
 
 
 def _of_bank(path: str) -> dict[str, Any]:
-    from shapeclf.model.bank import bank_of, settings_of
     from shapeclf.model.storage import load
+    from shapeclf.train.bank import bank_of, settings_of
 
     seeing = ("isolate", "polarity", "keep", "fill_holes", "rotate", "mirror", "unstretch")
     options.refuse_given(seeing, "--bank")
@@ -127,11 +127,11 @@ def command(
       shapeclf evolve-rules table.csv -o table.model --effort 5 --jobs 2 --force
     """
     from shapeclf.features.table import read_settings, settings_path
-    from shapeclf.images.collection import find_labelled
-    from shapeclf.model.options import Options
-    from shapeclf.model.train import train
+    from shapeclf.io.collection import find_labelled
     from shapeclf.report.summary import model_sections
     from shapeclf.report.terminal import print_sections
+    from shapeclf.train.options import Options
+    from shapeclf.train.train import train
 
     settings |= {"features": _names(features) or None, "exclude": _names(exclude)}
     settings |= _of_bank(bank) if bank else {}

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from shapeclf._util.output import safe_text, say
 from shapeclf.cli import _options as options
-from shapeclf.images.guard import check_output
-from shapeclf.output import safe_text, say
+from shapeclf.io.guard import check_output
 
 FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 

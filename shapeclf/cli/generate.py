@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
+from shapeclf._util.output import say
 from shapeclf.cli import _options as options
 from shapeclf.errors import ShapeclfError
-from shapeclf.output import say
 
 
 def _range(ctx: click.Context, param: click.Parameter, ends: tuple) -> tuple[float, float]:
@@ -72,7 +72,7 @@ def command(
       shapeclf generate discs --shapes disc,ring --count 200 --size 28 --radius 10 \\
         --jitter 0 --noise 7.65
     """
-    from shapeclf.images.generate import Style, check_shapes, write_shapes
+    from shapeclf.synth.generate import Style, check_shapes, write_shapes
 
     names = [name.strip().lower() for name in shapes.split(",")]
     try:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from shapeclf._util.output import say
 from shapeclf.cli import _isolation, _objects
 from shapeclf.cli import _options as options
-from shapeclf.output import say
 
 if TYPE_CHECKING:
-    from shapeclf.images.objects import Search
+    from shapeclf.segment.objects import Search
 
 
 @click.command(context_settings={"show_default": True})
@@ -43,10 +43,10 @@ def command(
       shapeclf isolate pages -o found --objects --gap 30
       shapeclf isolate masks -o found --objects --labels
     """
-    from shapeclf.images.collection import find_images
-    from shapeclf.images.isolate import Isolation
+    from shapeclf.io.collection import find_images
     from shapeclf.report.isolated import write_isolated
     from shapeclf.report.owned import check_folder
+    from shapeclf.segment.isolate import Isolation
 
     check_folder(output, force, images)
     statuses = write_isolated(find_images(images), Isolation(**settings), search, output, jobs)

@@ -10,7 +10,7 @@ from shapeclf.cli import _objects
 from shapeclf.cli import _options as options
 
 if TYPE_CHECKING:
-    from shapeclf.images.objects import Search
+    from shapeclf.segment.objects import Search
 
 DECLINED = 3  # The exit status under --strict.
 PATH = click.Path(path_type=Path, readable=False)
@@ -65,9 +65,9 @@ def command(
       shapeclf predict parts.model /shared/scans -o answers.csv --scheduler tcp://localhost:8786
     """
     from shapeclf.model.storage import load
-    from shapeclf.report.predictions import Outputs, answer_lines, write_predictions
+    from shapeclf.report.predictions import Destinations, answer_lines, write_predictions
 
-    outputs = Outputs(**paths)
+    outputs = Destinations(**paths)
     if not search and (outputs.overlay or outputs.counts):
         raise click.UsageError("--overlay and --counts need --objects.")
     if "-" in images and (len(images) > 1 or scheduler or any(outputs)):

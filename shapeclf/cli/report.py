@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from shapeclf._util.output import say
 from shapeclf.cli import _options as options
-from shapeclf.images.guard import check_output
-from shapeclf.output import say
+from shapeclf.io.guard import check_output
 
 
 @click.command()
@@ -58,10 +58,10 @@ def command(
         print_sections(model_sections(model))
         return
 
+    from shapeclf.report.exhibits import collect_exhibits
     from shapeclf.report.page import write_page
-    from shapeclf.report.survey import survey
 
-    shown = survey(model, sources[0], jobs) if sources else None
+    shown = collect_exhibits(model, sources[0], jobs) if sources else None
     write_page(model, html, Path(model_file).name, shown)
     has_images = shown is not None and shown.thumbnails
     say(f"Wrote {html}, which holds {'some' if has_images else 'none'} of your images.")

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from shapeclf._util.output import atomic_file, say
 from shapeclf.cli import _options as options
-from shapeclf.images.guard import check_output
-from shapeclf.output import atomic_file, say
+from shapeclf.io.guard import check_output
 
 if TYPE_CHECKING:
     from shapeclf.model.model import Model
@@ -56,8 +56,8 @@ def command(
       shapeclf rules parts.model --size 2
       shapeclf rules parts.model --size 2 -o small.model --force
     """
-    from shapeclf.model import edit, edit_text
     from shapeclf.model.storage import load
+    from shapeclf.train import edit, edit_text
 
     if features and (replace or data or output):
         raise click.UsageError("--features only lists features; it goes with --size alone.")
@@ -85,10 +85,10 @@ def command(
 def _finish(
     original: "Model", model: "Model", data: str | None, output: Path | None, jobs: int | None
 ) -> None:
-    from shapeclf.model.remeasure import remeasure
     from shapeclf.report.edits import edit_warnings, effect_section
     from shapeclf.report.summary import model_sections
     from shapeclf.report.terminal import print_sections
+    from shapeclf.train.remeasure import remeasure
 
     if model is original:
         say("These are the rules and templates already in force.")

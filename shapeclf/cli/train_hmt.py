@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from shapeclf._util.output import is_stream, say
 from shapeclf.cli import _isolation
 from shapeclf.cli import _options as options
 from shapeclf.errors import ShapeclfError
-from shapeclf.images.guard import check_output
-from shapeclf.output import is_stream, say
+from shapeclf.io.guard import check_output
 
 if TYPE_CHECKING:
-    from shapeclf.model.hmt_options import HmtOptions
+    from shapeclf.train.hmt_options import HmtOptions
 
 LAYERS = ("dual", "single", "hit", "miss", "gc1", "gc2", "softmin", "softmax", "convolution")
 FORMATS = (".png", ".svg", ".pdf")
@@ -118,15 +118,15 @@ def command(
       torchrun --nproc-per-node 2 --no-python shapeclf train-hmt photos -o net.model
     """
     try:
-        from shapeclf.nn.team import is_leader
+        from shapeclf.nn.distributed import is_leader
     except ModuleNotFoundError as error:
         raise ShapeclfError(str(error)) from error
-    from shapeclf.images.collection import find_labelled
-    from shapeclf.model.bank import elements_in
-    from shapeclf.model.train_hmt import train_hmt
-    from shapeclf.progress import showing_progress
+    from shapeclf._util.progress import showing_progress
+    from shapeclf.io.collection import find_labelled
     from shapeclf.report.summary import model_sections
     from shapeclf.report.terminal import print_sections
+    from shapeclf.train.bank import elements_in
+    from shapeclf.train.train_hmt import train_hmt
 
     chosen = _options(settings, plot)
     state = checkpoint or (None if is_stream(output) else Path(f"{output}.checkpoint"))
@@ -157,7 +157,7 @@ def command(
 
 def _options(settings: dict[str, Any], plot: Path | None) -> "HmtOptions":
     from shapeclf.features.elements import MAX_SIDE, Canvas
-    from shapeclf.model.hmt_options import HmtOptions
+    from shapeclf.train.hmt_options import HmtOptions
 
     chosen = HmtOptions(**settings)
     options.refuse_given(

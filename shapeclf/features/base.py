@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 if TYPE_CHECKING:
-    from shapeclf.images.shape import Shape
+    from shapeclf.segment.shape import Shape
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from shapeclf.features.bank import Bank, corner_bank
 from shapeclf.features.base import Feature, FeatureKind, Mark
 from shapeclf.features.matching import Matcher, Matches, make_matcher, score
-from shapeclf.images.shape import Shape
+from shapeclf.segment.shape import Shape
 
 ALPHA = 12.0
 ROTATIONS = 32

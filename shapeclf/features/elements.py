@@ -8,12 +8,12 @@ import cv2
 import msgspec
 import numpy as np
 
-from shapeclf.arrays import check_array
+from shapeclf._util.arrays import check_array
 from shapeclf.features.base import Feature, FeatureKind, Mark, fit_marks, match_name
 from shapeclf.features.templates import sketch
-from shapeclf.images.shape import Shape
 from shapeclf.morphology.bank import ElementBank
 from shapeclf.morphology.poses import Poses
+from shapeclf.segment.shape import Shape
 
 MAX_SIDE = 64
 MAX_RESPONSES = 1 << 24  # For one shape, over all poses, elements and places.

@@ -11,7 +11,7 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.features.bank import Bank, corner_bank, image_bank, turned_side
 from shapeclf.features.base import Feature, FeatureKind, Mark
 from shapeclf.features.matching import Cost, Engine, Matcher, cell_edges, make_matcher, score
-from shapeclf.images.shape import Shape
+from shapeclf.segment.shape import Shape
 
 MAX_BANKS = 32
 MAX_SIDE = 256

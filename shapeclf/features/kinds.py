@@ -16,8 +16,8 @@ from shapeclf.features.measures import Measures
 from shapeclf.features.parts import Parts
 from shapeclf.features.size import Size
 from shapeclf.features.templates.kind import Templates
-from shapeclf.images.isolate import Isolation
-from shapeclf.images.shape import Shape
+from shapeclf.segment.isolate import Isolation
+from shapeclf.segment.shape import Shape
 
 Kind = Grid | Corners | Measures | Size | Parts | Templates | Elements
 """What a model file may hold. A kind without settings is also offered to training, by its tag."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from shapeclf.features.base import Feature, FeatureKind, Mark
 from shapeclf.features.region import CIRCLE, Region
-from shapeclf.images.outline import as_pairs
-from shapeclf.images.shape import Shape
+from shapeclf.segment.outline import as_pairs
+from shapeclf.segment.shape import Shape
 
 DENT = 0.05  # The least depth of a dent, as a share of the shape's length.
 

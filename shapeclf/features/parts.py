@@ -8,12 +8,12 @@ from typing import ClassVar
 import cv2
 import numpy as np
 
-from shapeclf.arrays import check_array
+from shapeclf._util.arrays import check_array
+from shapeclf._util.jit import kernel
 from shapeclf.features.base import Feature, FeatureKind, Mark, fit_marks
 from shapeclf.features.templates.portrait import by_kinship
-from shapeclf.images.outline import as_pairs
-from shapeclf.images.shape import Shape
-from shapeclf.jit import kernel
+from shapeclf.segment.outline import as_pairs
+from shapeclf.segment.shape import Shape
 
 POINTS = 128  # Of a whole outline.
 LENGTH = 13  # Points of a part.

@@ -5,9 +5,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from shapeclf.images.outline import POINTS, as_pairs
-from shapeclf.images.shape import Shape
-from shapeclf.jit import kernel
+from shapeclf._util.jit import kernel
+from shapeclf.segment.outline import POINTS, as_pairs
+from shapeclf.segment.shape import Shape
 
 CIRCLE = np.exp(2j * np.pi * np.arange(65) / 64)
 

@@ -10,7 +10,7 @@ import numpy as np
 from shapeclf.features.base import Feature, FeatureKind, Mark
 from shapeclf.features.measures import closed_lines
 from shapeclf.features.region import Region
-from shapeclf.images.shape import Shape
+from shapeclf.segment.shape import Shape
 
 
 class Size(FeatureKind, tag="size", frozen=True):

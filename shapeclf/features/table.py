@@ -8,15 +8,15 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from shapeclf.arrays import decode_array, encode_array
+from shapeclf._util.arrays import decode_array, encode_array
+from shapeclf._util.output import PathLike, atomic_file, csv_writer, is_stream, say
+from shapeclf._util.parallel import map_batches
+from shapeclf._util.progress import Progress
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.kinds import FeatureSet
-from shapeclf.images.batches import Outcome, process
-from shapeclf.images.items import Item
-from shapeclf.images.shape import Shape
-from shapeclf.output import PathLike, atomic_file, csv_writer, is_stream, say
-from shapeclf.parallel import map_batches
-from shapeclf.progress import Progress
+from shapeclf.io.items import Item
+from shapeclf.segment.batches import Outcome, process
+from shapeclf.segment.shape import Shape
 
 VERSION = 1
 MAX_SETTINGS_BYTES = 64 << 20

@@ -1,1 +1,1 @@
-"""Split, fit, predict, save and load."""
+"""The stored model, prediction and explanation."""

@@ -6,9 +6,9 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from shapeclf.model.quantiles import ClassQuantiles
 from shapeclf.model.record import Share
 from shapeclf.model.sheet import Columns, match_table
-from shapeclf.model.spread import Spread
 from shapeclf.rules import tree
 from shapeclf.rules.tree import RuleList
 
@@ -40,7 +40,7 @@ class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         columns: Columns,
         labels: np.ndarray,
         classes: Sequence[str],
-        spread: Spread,
+        spread: ClassQuantiles,
         measured: bool,
     ) -> "Familiarity":
         """Set limits a little beyond the training rows, and further beyond few of them.

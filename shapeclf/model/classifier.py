@@ -10,9 +10,9 @@ from shapeclf.features.base import match_name
 from shapeclf.features.templates.kind import Templates
 from shapeclf.model.checks import Familiarity
 from shapeclf.model.confidence import Calibration, Support, signs
+from shapeclf.model.quantiles import ClassQuantiles
 from shapeclf.model.record import Share
 from shapeclf.model.sheet import Columns, closest_class
-from shapeclf.model.spread import Spread
 from shapeclf.rules import tree
 from shapeclf.rules.apply import apply
 from shapeclf.rules.tree import RuleList
@@ -36,7 +36,7 @@ class Classifier(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=Tr
 
     rules: RuleList
     templates: Templates | None
-    spread: Spread
+    spread: ClassQuantiles
     familiarity: Familiarity
     support: Support = ()
     calibration: Calibration | None = None

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from shapeclf.model.quantiles import ClassQuantiles
 from shapeclf.model.sheet import Columns, match_table
-from shapeclf.model.spread import Spread
 from shapeclf.rules import tree
 from shapeclf.rules.tree import Compare, CompareFeatures, Condition, RuleList
 
@@ -22,7 +22,7 @@ def support_of(rules: RuleList, deciders: np.ndarray, right: np.ndarray) -> Supp
     return tuple((int((deciders == n).sum()), int(right[deciders == n].sum())) for n in lines)
 
 
-def clearance(condition: Condition, columns: Columns, spread: Spread) -> np.ndarray | float:
+def clearance(condition: Condition, columns: Columns, spread: ClassQuantiles) -> np.ndarray | float:
     """How far each row is from changing a condition's truth, in ranges of its feature."""
     match condition:
         case Compare(name, _, value):
@@ -38,7 +38,7 @@ def signs(
     deciders: np.ndarray,
     columns: Columns,
     classes: Sequence[str],
-    spread: Spread,
+    spread: ClassQuantiles,
 ) -> np.ndarray:
     """What speaks for each row's answer, as ``(rows, 3)``.
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from shapeclf._util.parallel import map_batches
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.grid import Grid
 from shapeclf.features.kinds import FeatureSet, of_families
 from shapeclf.features.table import TableSettings
-from shapeclf.images.given import Images, as_items
+from shapeclf.io.inputs import Images, as_items
 from shapeclf.model.model import Model
-from shapeclf.parallel import map_batches
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,18 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from shapeclf.features.base import match_name
-from shapeclf.images.isolate import WORKING_SIDE, read_shape
-from shapeclf.images.items import Item
-from shapeclf.images.read import Source
-from shapeclf.images.shape import Shape
+from shapeclf.io.items import Item
+from shapeclf.io.read import Source
 from shapeclf.model.checks import Status
-from shapeclf.model.flip import Flip, nearest_flip
+from shapeclf.model.counterfactual import Counterfactual, nearest_counterfactual
 from shapeclf.model.model import Model, Prediction
 from shapeclf.model.sheet import Columns, closest_class
 from shapeclf.rules import tree
 from shapeclf.rules.apply import holds
 from shapeclf.rules.text import format_expression, format_lines, format_name
 from shapeclf.rules.tree import Compare, CompareFeatures, Condition, RuleList
+from shapeclf.segment.isolate import WORKING_SIDE, read_shape
+from shapeclf.segment.shape import Shape
 
 CLOSEST = 3  # Classes whose templates are listed.
 
@@ -80,7 +80,7 @@ class Explanation:
     values: dict[str, float] = field(default_factory=dict, repr=False)
     steps: tuple[Step, ...] = field(default=(), repr=False)
     closest: tuple[Likeness, ...] = field(default=(), repr=False)
-    flip: Flip | None = None
+    flip: Counterfactual | None = None
     rival: Step | None = field(default=None, repr=False)
 
     @property
@@ -161,7 +161,7 @@ def explain_shape(model: Model, shape: Shape, path: str = "") -> Explanation:
     classifier = model.classifier
     values = dict(zip(model.names, result.values.tolist(), strict=True))
     columns = {name: np.array([value], np.float32) for name, value in values.items()}
-    flip = nearest_flip(classifier.rules, model.classes, classifier.spread, values)
+    flip = nearest_counterfactual(classifier.rules, model.classes, classifier.spread, values)
     return Explanation(
         model,
         replace(result, path=path),

@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import msgspec
 import numpy as np
 
+from shapeclf._util.parallel import map_batches, single_threaded
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.base import FeatureKind
 from shapeclf.features.kinds import FeatureSet
-from shapeclf.images.batches import process
-from shapeclf.images.given import Images, as_item, as_items
-from shapeclf.images.items import Item
-from shapeclf.images.read import Source
-from shapeclf.images.shape import Shape
+from shapeclf.io.inputs import Images, as_item, as_items
+from shapeclf.io.items import Item
+from shapeclf.io.read import Source
 from shapeclf.model.checks import Checks, Status
 from shapeclf.model.classifier import Classifier
 from shapeclf.model.record import Record, fingerprint
-from shapeclf.parallel import map_batches, single_threaded
 from shapeclf.rules import tree
+from shapeclf.segment.batches import process
+from shapeclf.segment.shape import Shape
 
 if TYPE_CHECKING:
     from shapeclf.model.explain import Explanation
@@ -67,7 +67,7 @@ class Prediction:
         return self.guess if self.status == "ok" else None
 
 
-class Size(NamedTuple):
+class ModelSize(NamedTuple):
     """What a reader must take in."""
 
     conditions: int
@@ -160,11 +160,11 @@ class Model(
         features = self.features_of(classifier)
         return features.templates_behind(classifier.rule_features(self.classes)) if features else {}
 
-    def size_of(self, classifier: Classifier) -> Size:
-        return Size(len(tree.conditions(classifier.rules)), len(self.templates_of(classifier)))
+    def size_of(self, classifier: Classifier) -> ModelSize:
+        return ModelSize(len(tree.conditions(classifier.rules)), len(self.templates_of(classifier)))
 
     @property
-    def size(self) -> Size:
+    def size(self) -> ModelSize:
         return self.size_of(self.classifier)
 
     def is_in_force(self, classifier: Classifier) -> bool:
@@ -275,14 +275,14 @@ class Model(
 
     def rules(self, size: int | None = None) -> str:
         """The rules and templates as editable text: those in force, or of another of the sizes."""
-        from shapeclf.model.edit_text import model_text
+        from shapeclf.train.edit_text import model_text
 
         return model_text(self.readable(), size)
 
     def edit(self, text: str, data: str | os.PathLike[str] | None = None) -> "Model":
         """A model with the rules of some text, measured on a labelled folder or table if given."""
-        from shapeclf.model.edit_text import edit
-        from shapeclf.model.remeasure import remeasure
+        from shapeclf.train.edit_text import edit
+        from shapeclf.train.remeasure import remeasure
 
         edited = edit(self.readable(), text)
         return edited if data is None else remeasure(edited, edited, data, jobs=1).model

@@ -9,13 +9,13 @@ import cv2
 import msgspec
 import numpy as np
 
-from shapeclf.arrays import check_array
+from shapeclf._util.arrays import check_array
 from shapeclf.features.base import Feature, FeatureKind, match_name
 from shapeclf.features.kinds import FeatureSet
-from shapeclf.images.shape import Shape
 from shapeclf.model.classifier import Classifier
 from shapeclf.model.model import Model, Prediction
 from shapeclf.rules.tree import RuleList
+from shapeclf.segment.shape import Shape
 
 if TYPE_CHECKING:
     from torch import nn

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from shapeclf.arrays import check_array
+from shapeclf._util.arrays import check_array
 from shapeclf.model.scores import Scores
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]

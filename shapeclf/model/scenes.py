@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from shapeclf.errors import ShapeclfError
-from shapeclf.images.isolate import Isolation
-from shapeclf.images.items import Item
-from shapeclf.images.objects import Scene, Search, read_scene
-from shapeclf.images.read import Source
-from shapeclf.images.shape import Shape
+from shapeclf.io.items import Item
+from shapeclf.io.read import Source
 from shapeclf.model.model import Model, Prediction
+from shapeclf.segment.isolate import Isolation
+from shapeclf.segment.objects import Scene, Search, read_scene
+from shapeclf.segment.shape import Shape
 
 
 @dataclass(frozen=True, eq=False)

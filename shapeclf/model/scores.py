@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from shapeclf.arrays import check_array
+from shapeclf._util.arrays import check_array
 
 Z = 1.96
 

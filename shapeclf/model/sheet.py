@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from shapeclf.features.base import Feature, match_name
-from shapeclf.model.splits import class_weights
 from shapeclf.rules.apply import apply
 from shapeclf.rules.problem import Problem
 from shapeclf.rules.tree import RuleList
+from shapeclf.train.splits import class_weights
 
 Columns = dict[str, np.ndarray]
 
@@ -34,7 +34,7 @@ def excluded(name: str, patterns: Sequence[str]) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class FeatureMatrix:
     """Features by row. A row's template matches come from templates learned without it.
 
     ``templates`` is how many were asked for, or 0 when the sheet has no matches.
@@ -50,7 +50,9 @@ class Sheet:
     def names(self) -> list[str]:
         return [feature.name for feature in self.features]
 
-    def beside(self, features: list[Feature], values: np.ndarray, templates: int = 0) -> "Sheet":
+    def beside(
+        self, features: list[Feature], values: np.ndarray, templates: int = 0
+    ) -> "FeatureMatrix":
         """This sheet with further columns."""
         values = np.concatenate([self.values, values], axis=1)
         return replace(self, features=self.features + features, values=values, templates=templates)

@@ -15,10 +15,10 @@ import msgspec
 import numpy as np
 import safetensors.numpy
 
+from shapeclf._util.output import PathLike, atomic_file, safe_text
 from shapeclf.errors import ShapeclfError
 from shapeclf.model.model import Model
 from shapeclf.model.network import Network
-from shapeclf.output import PathLike, atomic_file, safe_text
 
 FORMAT, VERSION = "shapeclf", 1
 DOCUMENT, ARRAYS = "model.json", "arrays.safetensors"

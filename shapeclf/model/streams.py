@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from shapeclf.images.collection import find_images, is_table, stream_labelled, stream_table
-from shapeclf.images.items import Item
-from shapeclf.images.tables import Row, Table
-from shapeclf.model.evaluate import Evaluation
+from shapeclf._util.output import PathLike, say
+from shapeclf._util.parallel import map_batches
+from shapeclf._util.progress import track
+from shapeclf.io.collection import find_images, is_table, stream_labelled, stream_table
+from shapeclf.io.items import Item
+from shapeclf.io.tables import CsvTable, Row
 from shapeclf.model.model import Model, Prediction
 from shapeclf.model.record import fingerprint
-from shapeclf.output import PathLike, say
-from shapeclf.parallel import map_batches
-from shapeclf.progress import track
+from shapeclf.train.evaluate import Evaluation
 
 Batches = Iterator[list[Prediction]]
 
@@ -26,7 +26,7 @@ def takes_as_table(model: Model, path: PathLike) -> bool:
     return (
         is_table(path)
         and bool(model.names)
-        and set(model.names) <= set(Table(str(path), model.names).features)
+        and set(model.names) <= set(CsvTable(str(path), model.names).features)
     )
 
 
@@ -102,7 +102,7 @@ def predict_labelled(model: Model, path: PathLike, jobs: int | None = None) -> t
 def _recognised(model: Model, path: PathLike, batches: Batches) -> Batches:
     """Edited rules read other columns than those by which the training rows are known."""
     names = list(model.record.fingerprinted or model.names)
-    if names == model.names or not set(names) <= set(Table(str(path), names).features):
+    if names == model.names or not set(names) <= set(CsvTable(str(path), names).features):
         yield from batches
         return
     rows = stream_labelled(path, names).rows

@@ -13,8 +13,8 @@ does not grow with the images. All arrays are C-ordered, and all floats of one t
 
 import numpy as np
 
-from shapeclf.jit import kernel
-from shapeclf.morphology.lanes import (
+from shapeclf._util.jit import kernel
+from shapeclf.morphology.simd import (
     WIDTH,
     add_up,
     exp2,

@@ -21,7 +21,7 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.morphology.bank import ElementBank
 from shapeclf.morphology.poses import Poses
 from shapeclf.nn.recipe import ONE_LAYER, Recipe
-from shapeclf.nn.training import Progress, Run, train_network
+from shapeclf.nn.training import Run, TrainingState, train_network
 from shapeclf.nn.window_max import window_max
 
 BATCH = 32  # Outside the training steps.
@@ -79,7 +79,7 @@ def learn_elements(
     recipe: Recipe = ONE_LAYER,
     *,
     checkpoint: Path | None = None,
-    progress: Callable[[Progress], None] | None = None,
+    progress: Callable[[TrainingState], None] | None = None,
 ) -> ElementBank:
     """Learn elements from uint8 ``(count, height, width)`` canvases, bright on dark and centred.
 

@@ -16,9 +16,9 @@ from torch.optim.swa_utils import update_bn
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.nn.checkpoint import Epoch, Position, read_checkpoint, write_checkpoint
+from shapeclf.nn.distributed import Team, choose_device, process_group
 from shapeclf.nn.hit_or_miss import HitOrMiss2d
 from shapeclf.nn.recipe import Recipe
-from shapeclf.nn.team import Team, choose_device, join_team
 
 GREY_LEVELS_PER_UNIT = 64  # Gives typical images the unit variance that the initialisation assumes.
 CHECKPOINT_SECONDS = 60
@@ -27,7 +27,7 @@ NORMALISATION_BATCHES = 32
 
 
 @dataclass(frozen=True)
-class Progress:
+class TrainingState:
     """Reported after each step: the share of the run that is ``done``, and any epoch it ended."""
 
     done: float
@@ -89,7 +89,7 @@ def train_network(
     recipe: Recipe = Recipe(),  # noqa: B008 (frozen)
     *,
     checkpoint: Path | None = None,
-    progress: Callable[[Progress], None] | None = None,
+    progress: Callable[[TrainingState], None] | None = None,
     device: str | None = None,
     loop: "type[Run] | None" = None,
 ) -> Trained:
@@ -116,7 +116,7 @@ def train_network(
     _check_data(images, labels, validation)
     place = choose_device(device)
     gpus = [place] if place.type == "cuda" else []
-    with join_team(place) as team, torch.random.fork_rng(gpus):
+    with process_group(place) as team, torch.random.fork_rng(gpus):
         torch.manual_seed(recipe.seed)
         network = build().to(place)
         run = (loop or Run)(network, images, labels.astype(np.int64), validation, recipe, team)
@@ -209,7 +209,7 @@ class Run:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
-    def train(self, path: Path | None, progress: Callable[[Progress], None] | None) -> Trained:
+    def train(self, path: Path | None, progress: Callable[[TrainingState], None] | None) -> Trained:
         if path is not None and path.exists():
             self._resume(path)
         shared = self.team.share_gradients(self.network)
@@ -229,7 +229,7 @@ class Run:
                 self._save(path)
                 saved = time.monotonic()
             if progress:
-                progress(Progress(min(1.0, self._done()), loss, ended))
+                progress(TrainingState(min(1.0, self._done()), loss, ended))
         self.network.load_state_dict(self.best_weights)
         history = self.position.history
         return Trained(self.network.cpu().eval(), _best(history), history)

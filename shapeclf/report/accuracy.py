@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from shapeclf.model.evaluate import Evaluation
 from shapeclf.model.model import Model
 from shapeclf.model.scores import Scores
 from shapeclf.report.sections import Block, Section, Table, counted, percent
+from shapeclf.train.evaluate import Evaluation
 
 MATRIX_CLASSES = 12  # With more, the commonest confusions are listed instead.
 LISTED = 12

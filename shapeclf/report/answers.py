@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from shapeclf._util.output import atomic_file
 from shapeclf.errors import ShapeclfError
-from shapeclf.images.isolate import read_shape
-from shapeclf.images.items import Item
-from shapeclf.images.objects import Search, read_scene
+from shapeclf.io.items import Item
 from shapeclf.model.model import Model, Prediction
 from shapeclf.model.scenes import ObjectPrediction, isolation_of, predict_scene
-from shapeclf.output import atomic_file
 from shapeclf.report.crops import crop_and_mask, folder_name, object_stem, save_png
 from shapeclf.report.overlay import overlay
+from shapeclf.segment.isolate import read_shape
+from shapeclf.segment.objects import Search, read_scene
 
 COLUMNS = ("path", "prediction", "guess", "confidence", "status", "rule")
 OBJECT_COLUMNS = ("object", "x", "y", "width", "height", "cut")

@@ -8,7 +8,7 @@ from matplotlib.patches import Rectangle
 from shapeclf.features.bank import Bank
 from shapeclf.features.grid import Grid
 from shapeclf.features.matching import Matches, cell_edges, score
-from shapeclf.images.shape import Shape
+from shapeclf.segment.shape import Shape
 
 SHOWN = 16  # Rotations drawn of each bank.
 MAP_SIDE = 600  # A larger map is drawn from the best score of each block.

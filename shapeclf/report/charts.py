@@ -57,7 +57,7 @@ class Axis(NamedTuple):
 
 
 class BoxRow(NamedTuple):
-    """One class. Each box has the places of the quantiles that `Spread` keeps."""
+    """One class. Each box has the places of the quantiles that `ClassQuantiles` keeps."""
 
     label: str
     boxes: list[list[float]]

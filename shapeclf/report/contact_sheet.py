@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from shapeclf.images.shape import Shape
 from shapeclf.report.lettering import draw_outline, font
+from shapeclf.segment.shape import Shape
 
 TILE, CAPTION, ACROSS = 128, 16, 5
 MOST = 200  # Images on a sheet.

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from shapeclf.images.items import Item
-from shapeclf.images.objects import SceneObject
-from shapeclf.images.shape import Shape
-from shapeclf.images.windows import crop_box, mask_over, overlap
+from shapeclf.io.items import Item
+from shapeclf.segment.objects import SceneObject
+from shapeclf.segment.shape import Shape
+from shapeclf.segment.windows import crop_box, mask_over, overlap
 
 
 def crop_and_mask(item: Item, shape: Shape) -> tuple[np.ndarray, np.ndarray]:

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 from shapeclf.features.base import match_name
 from shapeclf.model.classifier import Classifier
-from shapeclf.model.edit import available
 from shapeclf.model.model import Model
 from shapeclf.report.accuracy import warnings
 from shapeclf.report.sections import Block, Section, Table, percent
 from shapeclf.rules.text import format_name
+from shapeclf.train.edit import available
 
 if TYPE_CHECKING:
-    from shapeclf.model.remeasure import Effect
+    from shapeclf.train.remeasure import Effect
 
 
 def features_section(model: Model, classifier: Classifier) -> Section:

@@ -6,8 +6,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from shapeclf._util.output import atomic_file, safe_text
 from shapeclf.features.elements import DONT_CARE, HIT, MISS, Elements
-from shapeclf.output import atomic_file, safe_text
 
 KEY = {"hit": HIT, "miss": MISS, "don't-care": DONT_CARE}
 INCHES = 1.6

@@ -12,12 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from shapeclf._util.output import PathLike, atomic_file, safe_text
 from shapeclf.features.base import Mark, match_name
-from shapeclf.images.shape import Shape
 from shapeclf.model.explain import Explanation, Step
-from shapeclf.output import PathLike, atomic_file, safe_text
 from shapeclf.rules import tree
 from shapeclf.rules.text import format_expression, format_name
+from shapeclf.segment.shape import Shape
 
 MOST_FEATURES = 10  # Drawn for conditions; those of the deciding line come first.
 SIDE, CAPTION, GAP = 2.3, 0.68, 0.2  # Inches.

@@ -9,17 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
+from shapeclf._util.output import PathLike, csv_writer, safe_text, say
+from shapeclf._util.parallel import map_batches
+from shapeclf._util.progress import track
 from shapeclf.errors import ShapeclfError
-from shapeclf.images.isolate import Isolation, read_shape
-from shapeclf.images.items import Item
-from shapeclf.images.objects import Search, read_scene
-from shapeclf.images.windows import crop_box
-from shapeclf.output import PathLike, csv_writer, safe_text, say
-from shapeclf.parallel import map_batches
-from shapeclf.progress import track
+from shapeclf.io.items import Item
 from shapeclf.report import contact_sheet
 from shapeclf.report.crops import crop_and_mask, object_stem, save_png, with_stems
 from shapeclf.report.owned import owned_folder
+from shapeclf.segment.isolate import Isolation, read_shape
+from shapeclf.segment.objects import Search, read_scene
+from shapeclf.segment.windows import crop_box
 
 COLUMNS = ("path", "label", "status", "crop", "x", "y", "width", "height")
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import ImageFont
 
-from shapeclf.images.shape import Shape
+from shapeclf.segment.shape import Shape
 
 FRACTION_BITS = 4
 

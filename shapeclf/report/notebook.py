@@ -6,8 +6,8 @@ import cv2
 import jinja2
 import numpy as np
 
+from shapeclf._util.output import safe_text
 from shapeclf.model.model import Model
-from shapeclf.output import safe_text
 from shapeclf.report.summary import model_sections
 
 PICTURES = 120

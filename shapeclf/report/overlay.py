@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw
 
+from shapeclf._util.output import safe_text
 from shapeclf.model.scenes import ObjectPrediction
-from shapeclf.output import safe_text
 from shapeclf.report.lettering import draw_outline, font
 
 LONGEST_SIDE = 4096

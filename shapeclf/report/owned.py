@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from shapeclf._util.output import PathLike, atomic_folder
 from shapeclf.errors import ShapeclfError
-from shapeclf.images.guard import check_output
-from shapeclf.output import PathLike, atomic_folder
+from shapeclf.io.guard import check_output
 
 LEDGER = ".shapeclf-files"
 BROWSER_FILES = frozenset({".DS_Store", "Thumbs.db"})

@@ -7,28 +7,28 @@ import jinja2
 from markupsafe import Markup
 from PIL import Image
 
+from shapeclf._util.output import PathLike, atomic_file, safe_text
 from shapeclf.features.base import match_name
 from shapeclf.model.model import Model
-from shapeclf.output import PathLike, atomic_file, safe_text
 from shapeclf.report import accuracy, charts
+from shapeclf.report.exhibits import CONFUSIONS, MOST_NEIGHBOURS, PARTS, SURE, Exhibits
 from shapeclf.report.sections import counted, percent
 from shapeclf.report.summary import model_sections, rules_section
-from shapeclf.report.survey import CONFUSIONS, MOST_NEIGHBOURS, PARTS, SURE, Survey
 from shapeclf.report.thumbnails import address
 from shapeclf.rules.text import format_lines
 
 TEMPLATE_SIDE = 160
 
 
-def write_page(model: Model, path: PathLike, title: str, survey: Survey | None = None) -> None:
+def write_page(model: Model, path: PathLike, title: str, exhibits: Exhibits | None = None) -> None:
     """Write `page` atomically."""
-    html = page(model, title, survey)
+    html = page(model, title, exhibits)
     with atomic_file(path) as file:
         file.write(html.encode())
 
 
-def page(model: Model, title: str, survey: Survey | None = None) -> str:
-    """The whole report as HTML. The user's images and their names come only with a survey."""
+def page(model: Model, title: str, exhibits: Exhibits | None = None) -> str:
+    """The whole report as HTML. The user's images and their names come only with exhibits."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("shapeclf.report", "html"),
         autoescape=True,
@@ -42,7 +42,7 @@ def page(model: Model, title: str, survey: Survey | None = None) -> str:
         title=title,
         model=model,
         record=model.record,
-        survey=survey,
+        exhibits=exhibits,
         opening=rules_section(model),
         lines=format_lines(model.classifier.rules),
         # The page places the sections that it knows, and prints any others at the end.
@@ -54,7 +54,7 @@ def page(model: Model, title: str, survey: Survey | None = None) -> str:
         sure=SURE,
         version=version("shapeclf"),
         **_curves(model),
-        **_confusion(model, survey),
+        **_confusion(model, exhibits),
     )
 
 
@@ -81,8 +81,8 @@ def _curves(model: Model) -> dict[str, charts.Curve | None]:
     }
 
 
-def _confusion(model: Model, survey: Survey | None) -> dict[str, Any]:
-    scores = survey.evaluation.scores(survey.scored) if survey else model.record.held_out
+def _confusion(model: Model, exhibits: Exhibits | None) -> dict[str, Any]:
+    scores = exhibits.evaluation.scores(exhibits.scored) if exhibits else model.record.held_out
     mistakes = scores.mistakes if scores else []
     return {
         "scores": scores,
@@ -90,5 +90,5 @@ def _confusion(model: Model, survey: Survey | None) -> dict[str, Any]:
         "mistakes": mistakes[:CONFUSIONS],
         "rarer": len(mistakes[CONFUSIONS:]),
         "anchors": {mistake[:2]: f"miss-{i}" for i, mistake in enumerate(mistakes[:CONFUSIONS])},
-        "cautions": accuracy.warnings(survey.evaluation) if survey else [],
+        "cautions": accuracy.warnings(exhibits.evaluation) if exhibits else [],
     }

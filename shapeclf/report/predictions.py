@@ -9,25 +9,25 @@ from itertools import chain, islice, permutations
 from pathlib import Path
 from typing import NamedTuple
 
+from shapeclf._util.output import csv_writer, is_stream, say
+from shapeclf._util.parallel import BATCH_SIZE, map_batches
+from shapeclf._util.progress import track
 from shapeclf.errors import ShapeclfError
-from shapeclf.images.collection import find_images
-from shapeclf.images.draw import draw_shape
-from shapeclf.images.guard import check_output
-from shapeclf.images.items import Item
-from shapeclf.images.objects import Search
+from shapeclf.io.collection import find_images
+from shapeclf.io.guard import check_output
+from shapeclf.io.items import Item
 from shapeclf.model.model import Model
 from shapeclf.model.scenes import isolation_of
 from shapeclf.model.streams import predict_paths
-from shapeclf.output import csv_writer, is_stream, say
-from shapeclf.parallel import BATCH_SIZE, map_batches
-from shapeclf.progress import track
 from shapeclf.report import answers
 from shapeclf.report.answers import Answer, Job, Tally
 from shapeclf.report.crops import with_stems
 from shapeclf.report.owned import check_folder, owned_folder
+from shapeclf.segment.objects import Search
+from shapeclf.synth.draw import draw_shape
 
 
-class Outputs(NamedTuple):
+class Destinations(NamedTuple):
     """Where to write. Without ``output``, the table goes to standard output."""
 
     output: Path | None = None
@@ -61,7 +61,7 @@ def write_predictions(
     model: Model,
     search: Search | None,
     paths: Sequence[str],
-    outputs: Outputs,
+    outputs: Destinations,
     jobs: int | None,
     scheduler: str | None,
 ) -> Counter[str]:

@@ -3,7 +3,6 @@
 from collections import Counter
 
 from shapeclf.features.base import match_name
-from shapeclf.model.bank import elements_in
 from shapeclf.model.checks import Range
 from shapeclf.model.model import Model
 from shapeclf.model.network import Network
@@ -11,6 +10,7 @@ from shapeclf.report.accuracy import accuracy_line, confusion
 from shapeclf.report.sections import Block, Listing, Section, Table, counted, percent
 from shapeclf.rules import tree
 from shapeclf.rules.text import format_name, format_number, format_rules
+from shapeclf.train.bank import elements_in
 
 LISTED_CLASSES = 12
 EDITED = "The rules in force were edited or picked after training."

@@ -7,7 +7,7 @@ from rich import table as rich_table
 from rich.console import Console
 from rich.text import Text
 
-from shapeclf.output import safe_text
+from shapeclf._util.output import safe_text
 from shapeclf.report.sections import Listing, Section, Table
 
 WIDEST = 100

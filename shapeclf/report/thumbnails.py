@@ -9,8 +9,8 @@ from PIL import Image, ImageOps
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.templates.portrait import INK
-from shapeclf.images.isolate import Isolation, read_shape
-from shapeclf.images.items import Item
+from shapeclf.io.items import Item
+from shapeclf.segment.isolate import Isolation, read_shape
 
 SIDE = 96
 SHADES = 64

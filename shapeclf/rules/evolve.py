@@ -13,7 +13,7 @@ from shapeclf.rules.search import variation
 from shapeclf.rules.search.finish import finish
 from shapeclf.rules.search.greedy import cover, grow, shrink
 from shapeclf.rules.search.splitting import split
-from shapeclf.rules.search.workshop import Draft, Genome, Workshop
+from shapeclf.rules.search.state import Draft, Genome, SearchState
 from shapeclf.rules.tree import MAX_CONDITIONS, RuleList
 
 __all__ = ["Problem", "evolve", "search"]
@@ -39,9 +39,9 @@ def evolve(
     return finish(search(problem, max_conditions=max_conditions, seed=seed, effort=effort))
 
 
-def search(problem: Problem, *, max_conditions: int, seed: int, effort: float = 1.0) -> Workshop:
+def search(problem: Problem, *, max_conditions: int, seed: int, effort: float = 1.0) -> SearchState:
     """Run the search behind `evolve`, and return its state, with counts of the work done."""
-    shop = Workshop(problem, min(max_conditions, MAX_CONDITIONS), seed)
+    shop = SearchState(problem, min(max_conditions, MAX_CONDITIONS), seed)
     if shop.limit == 0:
         return shop
     budget = effort * _budget(shop)
@@ -53,7 +53,7 @@ def search(problem: Problem, *, max_conditions: int, seed: int, effort: float = 
         while shop.limit and shop.developed < budget:
             crossover = _CROSSOVER if len(population) > 1 else 0
             brood = algorithms.varOr(population, toolbox, _BROOD, crossover, 1 - crossover)
-            children = [_Individual(shop.develop(child.draft)) for child in brood]
+            children = [_Individual(shop.local_search(child.draft)) for child in brood]
             population = toolbox.select(population + children)
             if shop.solved:  # Only margins and a smaller size are left to find.
                 budget = min(budget, shop.developed + effort * 20 * shop.limit * min(shop.limit, 3))
@@ -61,12 +61,12 @@ def search(problem: Problem, *, max_conditions: int, seed: int, effort: float = 
     return shop
 
 
-def _budget(shop: Workshop) -> float:
+def _budget(shop: SearchState) -> float:
     """The genomes to develop at effort 1: more for long lists, fewer where each is slow."""
     return _OFFSPRING * max(1, shop.limit / 12) ** 0.5 / max(1, len(shop.columns) / 80) ** 0.5
 
 
-def _greedy_seeds(shop: Workshop, budget: float) -> list[Genome]:
+def _greedy_seeds(shop: SearchState, budget: float) -> list[Genome]:
     seeds = []
     if shop.problem.closest is None:
         seeds += cover(shop)
@@ -90,7 +90,7 @@ class _Individual:
         self.fitness = _Cost((genome.cost,))
 
 
-def _toolbox(shop: Workshop) -> base.Toolbox:
+def _toolbox(shop: SearchState) -> base.Toolbox:
     def mutate(child: _Individual) -> tuple[_Individual]:
         child.draft = variation.mutate(shop, child.genome)
         return (child,)
@@ -107,7 +107,7 @@ def _toolbox(shop: Workshop) -> base.Toolbox:
     return toolbox
 
 
-def _select(candidates: list[_Individual], shop: Workshop) -> list[_Individual]:
+def _select(candidates: list[_Individual], shop: SearchState) -> list[_Individual]:
     """The fittest few of each size, so that small lists never compete with large ones."""
     distinct = {(one.genome.size, one.genome.cost): one for one in candidates}
     niches = [

@@ -82,10 +82,10 @@ class RuleList(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     otherwise: str | None
 
 
-Part = RuleList | Rule | Expression
+Subset = RuleList | Rule | Expression
 
 
-def _children(part: Part) -> tuple[Expression, ...]:
+def _children(part: Subset) -> tuple[Expression, ...]:
     match part:
         case RuleList():
             return tuple(rule.when for rule in part.rules)
@@ -98,7 +98,7 @@ def _children(part: Part) -> tuple[Expression, ...]:
     return ()
 
 
-def _walk(part: Part) -> Iterator[tuple[Part, int]]:
+def _walk(part: Subset) -> Iterator[tuple[Subset, int]]:
     """Every node with its level, in reading order; without recursion, so any depth is safe."""
     stack = [(part, 0 if isinstance(part, RuleList | Rule) else 1)]
     while stack:
@@ -107,7 +107,7 @@ def _walk(part: Part) -> Iterator[tuple[Part, int]]:
         stack.extend((child, level + 1) for child in reversed(_children(node)))
 
 
-def conditions(part: Part) -> list[Condition]:
+def conditions(part: Subset) -> list[Condition]:
     """The conditions of a list, rule or expression, in reading order, repeats included.
 
     >>> len(conditions(And((Compare("holes", ">=", 1), Not(Closest("nut"))))))
@@ -116,7 +116,7 @@ def conditions(part: Part) -> list[Condition]:
     return [node for node, _ in _walk(part) if isinstance(node, Condition)]
 
 
-def feature_names(part: Part) -> list[str]:
+def feature_names(part: Subset) -> list[str]:
     """The features that are compared, once each, in reading order.
 
     >>> feature_names(Or((CompareFeatures("width", ">", "height"), Compare("width", "<", 3))))
@@ -139,14 +139,14 @@ def labels(rules: RuleList) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def uses_closest(part: Part) -> bool:
+def uses_closest(part: Subset) -> bool:
     """Whether the closest template must be known to apply this list, rule or expression."""
     if isinstance(part, RuleList) and part.otherwise is None:
         return True
     return any(isinstance(node, Closest) for node in conditions(part))
 
 
-def depth(part: Part) -> int:
+def depth(part: Subset) -> int:
     """The deepest nesting: 1 for a bare condition, 0 for a list without rules."""
     return max(level for _, level in _walk(part))
 
@@ -170,7 +170,7 @@ def validate(
     _check_known("class", labels(rules), classes)
 
 
-def _fault(node: Part, level: int, count: int) -> str | None:
+def _fault(node: Subset, level: int, count: int) -> str | None:
     if level > MAX_DEPTH:
         return f"nest more than {MAX_DEPTH} levels deep; split the deepest rule into several"
     if count > MAX_CONDITIONS:

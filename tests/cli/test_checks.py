@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 
-from shapeclf.images.draw import draw_shape
+from shapeclf.synth.draw import draw_shape
 from tests.drawings import write_classes
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.table import read_settings, settings_path
-from shapeclf.images.collection import find_images, find_labelled
+from shapeclf.io.collection import find_images, find_labelled
 from shapeclf.model.storage import load
 
 SAMPLES = Path(__file__).parents[2] / "data/shapes"

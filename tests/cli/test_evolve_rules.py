@@ -7,8 +7,8 @@ import shutil
 import numpy as np
 import pytest
 
-from shapeclf.images.draw import draw_shape
 from shapeclf.model.storage import load
+from shapeclf.synth.draw import draw_shape
 from tests.drawings import HOOK, polygon, write_classes
 
 QUICK = ("--effort", 0.3, "--jobs", 1)

@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from shapeclf.images.collection import find_labelled
-from shapeclf.images.draw import draw_shape
-from shapeclf.images.generate import Style, generate_shapes
+from shapeclf.io.collection import find_labelled
+from shapeclf.synth.draw import draw_shape
+from shapeclf.synth.generate import Style, generate_shapes
 from tests.naive import drawing
 
 

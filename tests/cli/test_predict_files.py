@@ -16,9 +16,9 @@ import pytest
 from PIL import Image
 
 import shapeclf
-from shapeclf.images.draw import draw_shape
-from shapeclf.images.generate import SHAPES
-from shapeclf.output import restore_cell
+from shapeclf._util.output import restore_cell
+from shapeclf.synth.draw import draw_shape
+from shapeclf.synth.generate import SHAPES
 
 
 def rows_of(text):

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from shapeclf.images import objects
-from shapeclf.images.draw import draw_shape
-from shapeclf.images.generate import SHAPES
 from shapeclf.model.scenes import predict_objects
 from shapeclf.model.storage import load
+from shapeclf.segment import objects
+from shapeclf.synth.draw import draw_shape
+from shapeclf.synth.generate import SHAPES
 from tests.naive import scenes as naive
 
 BOX = ("x", "y", "width", "height")

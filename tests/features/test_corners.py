@@ -4,9 +4,9 @@ from numpy.testing import assert_array_equal
 
 from shapeclf.features import corners
 from shapeclf.features.corners import Corners
-from shapeclf.images.generate import Style, generate_shapes
-from shapeclf.images.isolate import Isolation, isolate
-from shapeclf.images.shape import Shape
+from shapeclf.segment.isolate import Isolation, isolate
+from shapeclf.segment.shape import Shape
+from shapeclf.synth.generate import Style, generate_shapes
 
 STYLES = [Style(), Style(scale=(0.5, 0.5), shift=40), Style(noise=20, invert=True)]
 

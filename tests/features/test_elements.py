@@ -5,9 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from shapeclf.features.elements import DONT_CARE, HIT, MISS, Canvas, Elements
-from shapeclf.images.draw import draw_shape
-from shapeclf.images.isolate import Isolation, isolate
 from shapeclf.morphology.poses import Poses
+from shapeclf.segment.isolate import Isolation, isolate
+from shapeclf.synth.draw import draw_shape
 
 
 def elements(weights, labels, side, poses, floor=0):

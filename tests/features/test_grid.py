@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.grid import Grid
-from shapeclf.images.generate import Style, generate_image, generate_shapes
-from shapeclf.images.shape import Shape
 from shapeclf.report.bank_plot import bank_figure
+from shapeclf.segment.shape import Shape
+from shapeclf.synth.generate import Style, generate_image, generate_shapes
 from tests.naive import matching as naive
 
 HOOK = np.pad(np.array([[255, 255, 255], [255, 0, 0], [255, 0, 90]], np.uint8), 1)

@@ -6,8 +6,8 @@ from skimage.measure import regionprops
 
 from shapeclf.features.measures import MEASURES, Measures
 from shapeclf.features.size import Size
-from shapeclf.images.draw import draw_shape
-from shapeclf.images.isolate import Isolation, isolate
+from shapeclf.segment.isolate import Isolation, isolate
+from shapeclf.synth.draw import draw_shape
 
 
 def measured(image, kind=None):

@@ -9,10 +9,10 @@ from shapeclf.features.templates import poses as poses_module
 from shapeclf.features.templates.angles import heading
 from shapeclf.features.templates.bends import BENDS, bends
 from shapeclf.features.templates.learn import learn
-from shapeclf.features.templates.poses import Poses, descriptors, join
+from shapeclf.features.templates.poses import PolarPoses, descriptors, join
 from shapeclf.features.templates.sketch import _TRANSFORM, sketch
-from shapeclf.images.draw import draw_shape
-from shapeclf.images.isolate import Isolation, isolate
+from shapeclf.segment.isolate import Isolation, isolate
+from shapeclf.synth.draw import draw_shape
 from tests.drawings import HOOK, polygon
 from tests.naive import templates as naive
 
@@ -36,7 +36,7 @@ def test_matching_is_the_best_product_over_turned_sketches(mirror, monkeypatch):
     rows = join(spectra, np.zeros((4, BENDS), np.float32))
     cells = [cells_of(spectrum) for spectrum in spectra]
     expected = [[naive.best_product(a, b, {False, mirror}) for b in cells[2:]] for a in cells[:2]]
-    assert Poses(mirror=mirror).match(rows[:2], rows[2:])[0] == pytest.approx(
+    assert PolarPoses(mirror=mirror).match(rows[:2], rows[2:])[0] == pytest.approx(
         np.array(expected), abs=1e-4
     )
 
@@ -44,7 +44,7 @@ def test_matching_is_the_best_product_over_turned_sketches(mirror, monkeypatch):
 @pytest.mark.parametrize("unstretch", [False, True])
 @pytest.mark.parametrize("pose", [0, 5, 13, 48, 79])
 def test_a_pose_does_to_a_descriptor_what_it_does_to_the_image(pose, unstretch):
-    image, poses = polygon(HOOK, size=200), Poses()
+    image, poses = polygon(HOOK, size=200), PolarPoses()
     linear = poses.matrices[pose]
     moved = cv2.warpAffine(
         image, np.column_stack([linear, 99.5 - linear @ (99.5, 99.5)]), (200, 200)
@@ -81,9 +81,9 @@ def test_a_mixed_class_gets_the_spare_templates():
     random, names = np.random.default_rng(0), ["circle", "square", "triangle", "star"] * 8
     shapes = [shape_of(draw_shape(name, 96, 36, random.uniform(0, 360))) for name in names]
     labels, rows = np.array([name != "circle" for name in names], int), descriptors(shapes, False)
-    learned = learn(rows, labels, np.ones(len(rows)), 4, Poses(), seed=0)
+    learned = learn(rows, labels, np.ones(len(rows)), 4, PolarPoses(), seed=0)
     assert learned.labels.tolist() == [0, 1, 1, 1]
-    closest = Poses().match(learned.metric.apply(rows), learned.rows)[0].argmax(axis=1)
+    closest = PolarPoses().match(learned.metric.apply(rows), learned.rows)[0].argmax(axis=1)
     assert len(set(zip(names, closest, strict=True))) == len(set(closest)) == 4
 
 

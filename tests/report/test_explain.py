@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from PIL import Image
 
 from shapeclf.features.parts import learn_parts, outlines
-from shapeclf.images.isolate import Isolation, isolate
 from shapeclf.model.checks import Checks, Familiarity, Range
+from shapeclf.model.counterfactual import nearest_counterfactual
 from shapeclf.model.explain import explain
-from shapeclf.model.flip import nearest_flip
-from shapeclf.model.spread import Spread
+from shapeclf.model.quantiles import ClassQuantiles
 from shapeclf.model.storage import load
 from shapeclf.report.evidence import evidence_figure
 from shapeclf.rules.tree import And, Closest, Compare, CompareFeatures, Not, Or, Rule, RuleList
+from shapeclf.segment.isolate import Isolation, isolate
 from tests.naive import flips
 
 RULES = """
@@ -115,14 +115,16 @@ def random_expression(random, depth):
 def test_no_change_is_nearer_than_the_flip(whole):
     random = np.random.default_rng(5)
     data = random.random((30, 3)) * (4, 8, 16)
-    spread = Spread.measure(list("xyz"), data.round() if whole else data, np.arange(30) % 3, 3)
+    spread = ClassQuantiles.measure(
+        list("xyz"), data.round() if whole else data, np.arange(30) % 3, 3
+    )
     candidates = range(5) if whole else [n + step for n in (1, 2, 3) for step in (-1e-6, 0, 1e-6)]
     for _ in range(60):
         lines = [Rule(str(random.choice(list("abc"))), random_expression(random, 2)) for _ in "123"]
         rules = RuleList(tuple(lines), "a")
         start = random.integers(0, 5, 3) + (0 if whole else 0.25)
         values = dict(zip("xyz", start.tolist(), strict=True))
-        flip = nearest_flip(rules, list("abc"), spread, values)
+        flip = nearest_counterfactual(rules, list("abc"), spread, values)
         expected = flips.least_distance(rules, values, candidates, spread.scales)
         assert (flip.distance if flip else None) == pytest.approx(expected, abs=1e-4)
         if flip:
@@ -132,11 +134,11 @@ def test_no_change_is_nearer_than_the_flip(whole):
 
 def test_a_flip_passes_over_a_template_that_gives_the_same_class():
     values = {"match.a": 90.5, "match.b": 80.5, "match.c": 20.5}
-    spread = Spread.measure(list(values), np.eye(3) * 0.5, np.arange(3), 3)
-    flip = nearest_flip(RuleList((Rule("a", Closest("b")),), None), "abc", spread, values)
+    spread = ClassQuantiles.measure(list(values), np.eye(3) * 0.5, np.arange(3), 3)
+    flip = nearest_counterfactual(RuleList((Rule("a", Closest("b")),), None), "abc", spread, values)
     assert (flip.label, [change.feature for change in flip.changes]) == ("c", ["match.c"])
     rules = RuleList((Rule("a", CompareFeatures("match.a", ">", "match.b")),), "b")
-    [change] = nearest_flip(rules, "abc", spread, values).changes
+    [change] = nearest_counterfactual(rules, "abc", spread, values).changes
     assert abs(change.new - change.old) == 10
 
 

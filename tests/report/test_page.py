@@ -14,7 +14,7 @@ from PIL import Image
 
 from shapeclf.model.explain import explain
 from shapeclf.model.storage import load
-from shapeclf.report import survey
+from shapeclf.report import exhibits as survey
 from shapeclf.report.page import page
 
 NASTY = "<img src=x onerror=alert(1)>&amp; {{7}} " + "w" * 60

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from shapeclf._util.jit import kernel
 from shapeclf.errors import ShapeclfError
-from shapeclf.jit import kernel
 
 TILE = 512  # Windows along each side of the piece of an image that is searched at once.
 

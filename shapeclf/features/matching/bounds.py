@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapeclf.features.matching.lanes import LANES
+from shapeclf.features.matching.simd import LANES
 
 MAX_SIDE = 24  # Keeps every sum within 32 bits, and every coordinate within 16.
 STRIDE = 144  # Items from one row to the next in the search's int16 copy of a block of the image.

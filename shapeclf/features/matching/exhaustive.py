@@ -6,8 +6,8 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from shapeclf._util.jit import kernel
 from shapeclf.features.matching.base import Matcher
-from shapeclf.jit import kernel
 
 Cost = Literal["ssd", "sad", "ncc"]
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shapeclf._util.jit import kernel
 from shapeclf.features.matching.bounds import (
     ANCHORS,
     BASIS_BITS,
@@ -27,7 +28,7 @@ from shapeclf.features.matching.bounds import (
     tabulate,
 )
 from shapeclf.features.matching.exhaustive import ExhaustiveMatcher
-from shapeclf.features.matching.lanes import (
+from shapeclf.features.matching.simd import (
     LANES,
     below,
     differ,
@@ -40,7 +41,6 @@ from shapeclf.features.matching.lanes import (
     store,
     total,
 )
-from shapeclf.jit import kernel
 
 BLOCK = 80  # Windows along each side of a block.
 BATCH = 32  # Windows are picked row by row until there are this many.

@@ -1,6 +1,6 @@
 """A quick arctangent for the first layer's kernels."""
 
-from shapeclf.jit import kernel
+from shapeclf._util.jit import kernel
 
 
 @kernel(fastmath=True, inline="always")

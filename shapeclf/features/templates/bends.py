@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from shapeclf._util.jit import kernel
 from shapeclf.features.templates.angles import heading
-from shapeclf.images.outline import POINTS
-from shapeclf.images.shape import Shape
-from shapeclf.jit import kernel
+from shapeclf.segment.outline import POINTS
+from shapeclf.segment.shape import Shape
 
 STEPS = (3, 6, 12, 24, 48, 96)  # In points, of which an outline has 512.
 LEVELS = 7  # From a sharp notch through straight to a sharp corner.

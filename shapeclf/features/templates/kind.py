@@ -7,14 +7,14 @@ from typing import ClassVar
 import cv2
 import numpy as np
 
-from shapeclf.arrays import check_array
+from shapeclf._util.arrays import check_array
 from shapeclf.features.base import Feature, FeatureKind, Mark, fit_marks, match_name
 from shapeclf.features.templates import portrait
 from shapeclf.features.templates.learn import class_matches
 from shapeclf.features.templates.metric import Metric
-from shapeclf.features.templates.poses import TILT, WIDTH, Poses, descriptors
+from shapeclf.features.templates.poses import TILT, WIDTH, PolarPoses, descriptors
 from shapeclf.features.templates.sketch import SIDE, placement
-from shapeclf.images.shape import Shape
+from shapeclf.segment.shape import Shape
 
 MISFIT = 3.0  # Portrait pixels from the template's outline: a sixth of the radius of gyration.
 
@@ -40,7 +40,7 @@ class Templates(FeatureKind, tag="templates", frozen=True):
     labels: tuple[int, ...]
     rows: np.ndarray
     metric: Metric
-    poses: Poses
+    poses: PolarPoses
     unstretch: bool
     portraits: np.ndarray
     stretches: np.ndarray

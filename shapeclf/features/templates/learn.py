@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapeclf.features.templates.metric import Metric, unit
-from shapeclf.features.templates.poses import Poses
+from shapeclf.features.templates.poses import PolarPoses
 
 CANDIDATES = 120  # Shapes a class among which the first templates are picked.
 AVERAGED = 600  # Shapes a class that go into the averages and the metric.
@@ -28,7 +28,7 @@ def learn(
     labels: np.ndarray,
     weights: np.ndarray,
     count: int,
-    poses: Poses,
+    poses: PolarPoses,
     seed: int,
     bends_weight: float = 1.0,
 ) -> Learned:
@@ -59,7 +59,7 @@ def class_matches(scores: np.ndarray, labels: np.ndarray, classes: int) -> np.nd
 
 
 def _medoids(
-    rows: np.ndarray, members: list[np.ndarray], weights: np.ndarray, count: int, poses: Poses
+    rows: np.ndarray, members: list[np.ndarray], weights: np.ndarray, count: int, poses: PolarPoses
 ) -> np.ndarray:
     """One typical shape a class, then always the one that brings the most shapes closer."""
     scores = [poses.match(rows[group], rows[group])[0] for group in members]
@@ -88,7 +88,7 @@ def _average(
     labels: np.ndarray,
     templates: np.ndarray,
     owners: np.ndarray,
-    poses: Poses,
+    poses: PolarPoses,
     bends_weight: float,
 ) -> tuple[Metric, np.ndarray]:
     """Align each shape with the closest template of its class, and average; twice over."""
@@ -115,7 +115,7 @@ def _refine(
     weights: np.ndarray,
     templates: np.ndarray,
     owners: np.ndarray,
-    poses: Poses,
+    poses: PolarPoses,
     random: np.random.Generator,
 ) -> np.ndarray:
     """Descend the cross-entropy: pull the right templates closer and push rivals away."""

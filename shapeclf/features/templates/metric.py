@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from shapeclf.arrays import check_array
+from shapeclf._util.arrays import check_array
 from shapeclf.features.templates.bends import BENDS
 from shapeclf.features.templates.poses import SKETCH, WIDTH, sketches
 from shapeclf.features.templates.sketch import CHANNELS, WAVES

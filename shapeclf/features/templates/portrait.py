@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from shapeclf.features.templates.sketch import SIDE, placement
-from shapeclf.images.shape import Shape
+from shapeclf.segment.shape import Shape
 
 ZOOM = 1.25  # Portrait pixels for each pixel of the canvas.
 PORTRAIT = 96

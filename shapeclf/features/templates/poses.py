@@ -11,7 +11,7 @@ import numpy as np
 
 from shapeclf.features.templates.bends import BENDS, bends
 from shapeclf.features.templates.sketch import CHANNELS, WAVES, sketch
-from shapeclf.images.shape import Shape
+from shapeclf.segment.shape import Shape
 
 SKETCH = WAVES * 2 * CHANNELS
 WIDTH = SKETCH + BENDS
@@ -35,7 +35,7 @@ def sketches(rows: np.ndarray) -> np.ndarray:
     return rows[:, :SKETCH].reshape(len(rows), WAVES, 2, CHANNELS)
 
 
-class Poses(msgspec.Struct, frozen=True, dict=True):
+class PolarPoses(msgspec.Struct, frozen=True, dict=True):
     """The ways in which a shape may be turned to fit a template."""
 
     rotate: bool = True

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from shapeclf._util.jit import kernel
 from shapeclf.features.templates.angles import heading
-from shapeclf.images.shape import Shape
-from shapeclf.jit import kernel
+from shapeclf.segment.shape import Shape
 
 SIDE = 64
 REACH = 2.1  # From the centre to the canvas's edge, in radii of gyration.

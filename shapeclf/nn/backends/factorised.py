@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import conv2d
 
-from shapeclf.jit import kernel
+from shapeclf._util.jit import kernel
 from shapeclf.morphology.kernels import LOG2_E, Array
-from shapeclf.morphology.lanes import exp2
+from shapeclf.morphology.simd import exp2
 from shapeclf.nn.backends.cpu import run_kernel, share_batch
 
 SMALLEST_TOTAL = 1e-22  # Terms lost to float32 underflow stay far below its rounding of this.

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shapeclf.jit import kernel
-from shapeclf.rules.search.table import Table
+from shapeclf._util.jit import kernel
+from shapeclf.rules.search.table import BinnedTable
 
 JOIN, LABEL, COLUMN, CUT, ABOVE = range(5)
 RULE, AND, OR = range(3)
@@ -33,7 +33,7 @@ class Flow(NamedTuple):
     evaluations: np.ndarray  # Lists scored from scratch, and by changing one condition.
 
 
-def make_flow(table: Table, genes: int) -> Flow:
+def make_flow(table: BinnedTable, genes: int) -> Flow:
     """Working space for genomes of up to this many genes."""
     truth, reach, right, true, false = np.zeros((5, genes, len(table.weights)), dtype=np.uint64)
     return Flow(truth, reach, right, true, false, np.zeros(2, dtype=np.int64))
@@ -56,7 +56,7 @@ def pop_lowest(word: np.uint64) -> tuple[int, np.uint64]:
 
 
 @kernel()
-def look_up(table: Table, genes: np.ndarray, flow: Flow, gene: int) -> None:
+def look_up(table: BinnedTable, genes: np.ndarray, flow: Flow, gene: int) -> None:
     """Fetch one condition's truth from the cache."""
     above, truth = table.above, flow.truth
     column, level = genes[gene, COLUMN], genes[gene, CUT] + 1
@@ -71,7 +71,7 @@ def look_up(table: Table, genes: np.ndarray, flow: Flow, gene: int) -> None:
 
 
 @kernel()
-def route(table: Table, genes: np.ndarray, flow: Flow) -> float:
+def route(table: BinnedTable, genes: np.ndarray, flow: Flow) -> float:
     """Fill the flow from its `truth`, and return the weight of the rows that come out wrong."""
     truth, reach, right, wants_true, wants_false, evaluations = flow
     members, last, words = table.members, len(genes) - 1, truth.shape[1]

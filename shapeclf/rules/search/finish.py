@@ -8,16 +8,16 @@ from msgspec.structs import replace
 from shapeclf.rules.apply import holds
 from shapeclf.rules.search.bitsets import ABOVE, AND, COLUMN, CUT, JOIN, LABEL, RULE, route
 from shapeclf.rules.search.columns import Column, is_whole
-from shapeclf.rules.search.develop import load
+from shapeclf.rules.search.local_search import load
 from shapeclf.rules.search.pruning import NEGLIGIBLE, prune
+from shapeclf.rules.search.state import Genome, SearchState
 from shapeclf.rules.search.table import pack
 from shapeclf.rules.search.thresholds import find_gap, place
-from shapeclf.rules.search.workshop import Genome, Workshop
 from shapeclf.rules.simplify import join, merge_rules
 from shapeclf.rules.tree import And, Closest, Compare, Expression, Not, Or, Rule, RuleList
 
 
-def finish(shop: Workshop) -> dict[int, RuleList]:
+def finish(shop: SearchState) -> dict[int, RuleList]:
     """The best list of each size that makes fewer mistakes than all the smaller ones."""
     settler = _Settler(shop)
     lists: dict[int, RuleList] = {}
@@ -30,7 +30,7 @@ def finish(shop: Workshop) -> dict[int, RuleList]:
     return lists
 
 
-def _end_on_evidence(shop: Workshop, genome: Genome) -> np.ndarray:
+def _end_on_evidence(shop: SearchState, genome: Genome) -> np.ndarray:
     """A copy of the genes, with "disc if holes <= 0, ring otherwise" turned the other way."""
     genes = genome.genes.copy()
     if genome.size and shop.problem.closest is None:
@@ -44,7 +44,7 @@ def _end_on_evidence(shop: Workshop, genome: Genome) -> np.ndarray:
 class _Settler:
     """Moves thresholds off the search's cuts, judging them by the code that predicts."""
 
-    def __init__(self, shop: Workshop) -> None:
+    def __init__(self, shop: SearchState) -> None:
         self.shop = shop
         self.whole = [is_whole(column.values) for column in shop.columns]
         self.truths: dict[Compare, np.ndarray] = {}
@@ -84,7 +84,7 @@ def _test(column: Column, above: int) -> Expression:
     return test if above else replace(test, op="<=")
 
 
-def _assemble(shop: Workshop, genes: np.ndarray, tests: list[Expression]) -> RuleList:
+def _assemble(shop: SearchState, genes: np.ndarray, tests: list[Expression]) -> RuleList:
     classes = shop.problem.classes
     lines: list[tuple[str, list[list[Expression]]]] = []
     for gene, test in zip(genes[:-1].tolist(), tests, strict=True):

@@ -3,15 +3,15 @@
 import numpy as np
 
 from shapeclf.rules.search.bitsets import BLANK, RULE
-from shapeclf.rules.search.develop import develop, load
+from shapeclf.rules.search.local_search import load, local_search
 from shapeclf.rules.search.pruning import NEGLIGIBLE
+from shapeclf.rules.search.state import Draft, Genome, SearchState
 from shapeclf.rules.search.variation import add_rule, blank_rule, draft, narrow
-from shapeclf.rules.search.workshop import Draft, Genome, Workshop
 
 _CLASSES_TRIED = 6  # At each step of covering: this many favourites, and as many at random.
 
 
-def grow(shop: Workshop, trials: int) -> list[Genome]:
+def grow(shop: SearchState, trials: int) -> list[Genome]:
     """Grow a list from nothing; each step takes the trial that mends most for each condition."""
     path = [shop.best[0]]
     for _ in range(2 * shop.limit):
@@ -20,7 +20,7 @@ def grow(shop: Workshop, trials: int) -> list[Genome]:
             break
         changes = [narrow if parent.size and i % 4 == 3 else add_rule for i in range(trials)]
         children = [
-            shop.develop(draft(shop, change(shop, parent), shop.limit, retune=0))
+            shop.local_search(draft(shop, change(shop, parent), shop.limit, retune=0))
             for change in changes
         ]
         gains = [(parent.error - c.error) / max(c.size - parent.size, 0.5) for c in children]
@@ -29,7 +29,7 @@ def grow(shop: Workshop, trials: int) -> list[Genome]:
     return path
 
 
-def cover(shop: Workshop) -> list[Genome]:
+def cover(shop: SearchState) -> list[Genome]:
     """Append the cleanest rule for any class, set its rows aside, and repeat.
 
     Growing charges a rule nothing for taking rows that were wrong anyway, which with many
@@ -49,13 +49,15 @@ def cover(shop: Workshop) -> list[Genome]:
         if gain <= 0:
             break
         genes = np.concatenate((genes[:-1], rule, genes[-1:]))
-        seeds.append(shop.develop(Draft(genes.copy(), shop.limit)))
+        seeds.append(shop.local_search(Draft(genes.copy(), shop.limit)))
         load(shop.table, genes, shop.flow)
         undecided = shop.flow.reach[len(genes) - 1].copy()
     return seeds
 
 
-def _cleanest_rule(shop: Workshop, label: int, undecided: np.ndarray) -> tuple[float, np.ndarray]:
+def _cleanest_rule(
+    shop: SearchState, label: int, undecided: np.ndarray
+) -> tuple[float, np.ndarray]:
     """The best short rule for one class against the rest, and its gain for each condition."""
     members, rest = shop.table.members.copy(), len(shop.problem.classes)
     members[rest], members[-1] = ~members[label], undecided
@@ -65,15 +67,15 @@ def _cleanest_rule(shop: Workshop, label: int, undecided: np.ndarray) -> tuple[f
     for length in (1, 2, 3) if weight else ():
         genes = np.array([*blank_rule(label, length), [RULE, rest, BLANK, 0, 1]], dtype=np.int32)
         lean, seed = shop.random.uniform(2, 6), shop.random.getrandbits(31)
-        count, _, cost = develop(table, shop.flow, genes, length, lean, 0.0, 1, seed)
+        count, _, cost = local_search(table, shop.flow, genes, length, lean, 0.0, 1, seed)
         shop.developed += 1
         if count > 1 and (gain := (weight - cost) / (count - 1) ** 0.7) > best[0]:
             best = (gain, genes[: count - 1])
     return best
 
 
-def shrink(shop: Workshop) -> None:
+def shrink(shop: SearchState) -> None:
     """From the largest size down, offer each best genome, less its weakest part, to the next."""
     for size in range(shop.limit, 1, -1):
         if size in shop.best:
-            shop.develop(Draft(shop.best[size].genes.copy(), size - 1, retune=2))
+            shop.local_search(Draft(shop.best[size].genes.copy(), size - 1, retune=2))

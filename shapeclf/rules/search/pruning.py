@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shapeclf.jit import kernel
+from shapeclf._util.jit import kernel
 from shapeclf.rules.search.bitsets import (
     BLANK,
     COLUMN,
@@ -14,14 +14,14 @@ from shapeclf.rules.search.bitsets import (
     route,
     rule_end,
 )
-from shapeclf.rules.search.table import Table
+from shapeclf.rules.search.table import BinnedTable
 
 NEGLIGIBLE = 1e-6
 """A difference in error that is only rounding."""
 
 
 @kernel()
-def _losses(table: Table, flow: Flow, gene: int) -> tuple[float, float]:
+def _losses(table: BinnedTable, flow: Flow, gene: int) -> tuple[float, float]:
     """The rise in error if a condition were always true, and if it were always false."""
     if_true = if_false = 0.0
     for word in range(len(table.weights)):
@@ -33,7 +33,7 @@ def _losses(table: Table, flow: Flow, gene: int) -> tuple[float, float]:
 
 
 @kernel()
-def _weakest(table: Table, genes: np.ndarray, flow: Flow) -> tuple[float, int, int]:
+def _weakest(table: BinnedTable, genes: np.ndarray, flow: Flow) -> tuple[float, int, int]:
     """The condition, clause or rule whose loss costs least a condition: cost, start and stop."""
     best = (np.inf, 0, 0)
     rule = clause = 0
@@ -67,7 +67,9 @@ def remove(genes: np.ndarray, truth: np.ndarray, start: int, stop: int) -> np.nd
 
 
 @kernel()
-def prune(table: Table, genes: np.ndarray, flow: Flow, limit: int) -> tuple[np.ndarray, float]:
+def prune(
+    table: BinnedTable, genes: np.ndarray, flow: Flow, limit: int
+) -> tuple[np.ndarray, float]:
     """Drop what lowers no error, then the weakest parts until at most `limit` conditions remain.
 
     Works in place on a genome whose truth is loaded. Returns it routed, with its error.

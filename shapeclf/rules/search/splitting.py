@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shapeclf.rules.search.bitsets import AND, BLANK, RULE
-from shapeclf.rules.search.workshop import Draft, Genome, Workshop
+from shapeclf.rules.search.state import Draft, Genome, SearchState
 
 if TYPE_CHECKING:
     from sklearn.tree import DecisionTreeClassifier
@@ -16,7 +16,7 @@ _SEEDS = 12
 Line = tuple[list[tuple[int, int, int]], int]  # Column, cut and direction of each test; label.
 
 
-def split(shop: Workshop) -> list[Genome]:
+def split(shop: SearchState) -> list[Genome]:
     """Lists that answer as a tree does after its first few splits, its first many, and so on."""
     from sklearn.tree import DecisionTreeClassifier  # Slow to load, and only many classes need it.
 
@@ -35,7 +35,9 @@ def split(shop: Workshop) -> list[Genome]:
         ]
         genes.append([RULE, otherwise, BLANK, 0, 1])
         if len(genes) <= len(shop.flow.truth):
-            seeds.append(shop.develop(Draft(np.array(genes, np.int32), shop.limit, retune=splits)))
+            seeds.append(
+                shop.local_search(Draft(np.array(genes, np.int32), shop.limit, retune=splits))
+            )
     return seeds
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapeclf.jit import kernel
+from shapeclf._util.jit import kernel
 from shapeclf.rules.problem import Problem
 from shapeclf.rules.search.columns import Column
 from shapeclf.rules.tree import Closest
@@ -15,7 +15,7 @@ _SPREAD_FLOOR = 0.05  # Of a column's overall deviation: no class is trusted to 
 _SPREAD_PRIOR = 4  # Rows' worth of the typical class's spread mixed into each class's own.
 
 
-class Table(NamedTuple):
+class BinnedTable(NamedTuple):
     """Arrays over *slots*: the rows, padded so that each 64-bit word has a single weight.
 
     Label ``len(classes)`` stands for "the class of the closest template".
@@ -37,7 +37,7 @@ def pack(flags: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.packbits(flags, axis=-1, bitorder="little")).view(np.uint64)
 
 
-def build_table(problem: Problem, columns: list[Column]) -> tuple[Table, np.ndarray]:
+def build_table(problem: Problem, columns: list[Column]) -> tuple[BinnedTable, np.ndarray]:
     """The table, and the row in each of its slots (-1 for padding)."""
     rows, weights = _slots(problem)
     real = rows >= 0
@@ -62,7 +62,7 @@ def build_table(problem: Problem, columns: list[Column]) -> tuple[Table, np.ndar
     members = pack(np.vstack([np.equal.outer(np.arange(classes), labels), closest, real]) & real)
     ranks = np.unique([column.rank for column in columns], return_inverse=True)[1]
     prices = ranks / max(ranks.max(initial=0), 1) * min(_RANK_COST * real.sum(), 0.1)
-    return Table(values, bins, cuts, above, sharpness, prices, labels, members, weights), rows
+    return BinnedTable(values, bins, cuts, above, sharpness, prices, labels, members, weights), rows
 
 
 def _slots(problem: Problem) -> tuple[np.ndarray, np.ndarray]:

@@ -5,16 +5,18 @@ from functools import lru_cache
 
 import numpy as np
 
-from shapeclf.jit import kernel
+from shapeclf._util.jit import kernel
 from shapeclf.rules.search.bitsets import Flow, pop_lowest
-from shapeclf.rules.search.table import Table
+from shapeclf.rules.search.table import BinnedTable
 from shapeclf.rules.tree import MAX_THRESHOLD, Op
 
 _SLACK = 0.15  # How far rounding may move a threshold from the middle, as a share of the gap.
 
 
 @kernel()
-def find_gap(table: Table, flow: Flow, gene: int, column: int, above: int) -> tuple[float, float]:
+def find_gap(
+    table: BinnedTable, flow: Flow, gene: int, column: int, above: int
+) -> tuple[float, float]:
     """The nearest values below and above a threshold, of the rows that hang on its condition.
 
     A side with no such row, as where the condition only picks out missing values, is infinite.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shapeclf.jit import kernel
+from shapeclf._util.jit import kernel
 from shapeclf.rules.search.bitsets import (
     ABOVE,
     BLANK,
@@ -12,7 +12,7 @@ from shapeclf.rules.search.bitsets import (
     look_up,
     pop_lowest,
 )
-from shapeclf.rules.search.table import Table
+from shapeclf.rules.search.table import BinnedTable
 
 _NEAR_COST = 0.4  # The share of an error that a right row costs when it sits on a threshold.
 _NEAR_CREDIT = 0.2  # The share forgiven when a wrong row does.
@@ -23,7 +23,7 @@ _SHORTLIST = 3  # This many are then tried on all rows.
 
 @kernel()
 def gather(
-    table: Table, flow: Flow, gene: int, lean: float, slots: np.ndarray, gains: np.ndarray
+    table: BinnedTable, flow: Flow, gene: int, lean: float, slots: np.ndarray, gains: np.ndarray
 ) -> tuple[int, int]:
     """List the slots that hang on a condition, and what each gains by its being true.
 
@@ -48,7 +48,7 @@ def gather(
 
 @kernel(fastmath={"reassoc", "arcp"})
 def condition_cost(
-    table: Table, column: int, cut: int, above: int, slots: np.ndarray, gains: np.ndarray
+    table: BinnedTable, column: int, cut: int, above: int, slots: np.ndarray, gains: np.ndarray
 ) -> tuple[float, float]:
     """The weight of the slots that a condition gets wrong, and the cost of its margin.
 
@@ -70,7 +70,7 @@ def condition_cost(
 
 
 @kernel()
-def _scan(table: Table, slots: np.ndarray, gains: np.ndarray, wrong: int) -> np.ndarray:
+def _scan(table: BinnedTable, slots: np.ndarray, gains: np.ndarray, wrong: int) -> np.ndarray:
     """For every column, the most that any of its cuts gains, estimated on a sample."""
     bins, columns = table.bins, table.bins.shape[1]
     histogram = np.zeros((table.cuts.shape[1] + 2, columns), dtype=np.float32)
@@ -95,7 +95,9 @@ def _scan(table: Table, slots: np.ndarray, gains: np.ndarray, wrong: int) -> np.
 
 
 @kernel()
-def _best_cut(table: Table, column: int, slots: np.ndarray, gains: np.ndarray) -> tuple[int, int]:
+def _best_cut(
+    table: BinnedTable, column: int, slots: np.ndarray, gains: np.ndarray
+) -> tuple[int, int]:
     """The cut and direction that gain most; of a run of equal cuts, the one nearest its middle."""
     bins, cuts = table.bins, table.cuts
     histogram = np.zeros(cuts.shape[1] + 2)
@@ -135,7 +137,9 @@ def _shortlist(scores: np.ndarray, skip: float) -> list[int]:
 
 
 @kernel()
-def refit(table: Table, genes: np.ndarray, flow: Flow, gene: int, lean: float, skip: float) -> bool:
+def refit(
+    table: BinnedTable, genes: np.ndarray, flow: Flow, gene: int, lean: float, skip: float
+) -> bool:
     """Replace a condition of a routed genome if a cheaper one is found, and say whether it was.
 
     A `lean` above 1 favours being true, leaving false alarms for a further condition to stop.

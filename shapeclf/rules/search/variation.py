@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from shapeclf.rules.search.bitsets import ABOVE, AND, BLANK, COLUMN, JOIN, LABEL, OR, RULE
-from shapeclf.rules.search.workshop import LONGEST_NEW_RULE, Draft, Genome, Workshop
+from shapeclf.rules.search.state import LONGEST_NEW_RULE, Draft, Genome, SearchState
 
 _RETUNE = 2
 
-Mutation = Callable[[Workshop, Genome], np.ndarray]
+Mutation = Callable[[SearchState, Genome], np.ndarray]
 
 
 def blank_rule(label: int, length: int) -> list[list[int]]:
@@ -22,12 +22,12 @@ def _insert(genes: np.ndarray, at: int, new: np.ndarray | list[list[int]]) -> np
     return np.concatenate((genes[:at], new, genes[at:]), dtype=np.int32)
 
 
-def _pick_rule(shop: Workshop, genome: Genome) -> tuple[int, int]:
+def _pick_rule(shop: SearchState, genome: Genome) -> tuple[int, int]:
     rule = shop.random.randrange(len(genome.starts) - 1)
     return genome.starts[rule], genome.starts[rule + 1]
 
 
-def _pick_mistake(shop: Workshop, genome: Genome) -> tuple[int, int]:
+def _pick_mistake(shop: SearchState, genome: Genome) -> tuple[int, int]:
     """A slot that is wrong (or any, if none is), drawn by weight, and the rule that decides it."""
     slots, deciders, cumulative = shop.mistakes(genome)
     if not len(slots):
@@ -36,7 +36,7 @@ def _pick_mistake(shop: Workshop, genome: Genome) -> tuple[int, int]:
     return int(slots[drawn]), int(deciders[drawn])
 
 
-def add_rule(shop: Workshop, genome: Genome) -> np.ndarray:
+def add_rule(shop: SearchState, genome: Genome) -> np.ndarray:
     """A blank rule for the class of some mistake, early enough in the list to mend it."""
     slot, at = _pick_mistake(shop, genome)
     label = int(shop.table.labels[slot])
@@ -49,7 +49,7 @@ def add_rule(shop: Workshop, genome: Genome) -> np.ndarray:
     return _insert(genome.genes, at, new)
 
 
-def split_rule(shop: Workshop, genome: Genome) -> np.ndarray:
+def split_rule(shop: SearchState, genome: Genome) -> np.ndarray:
     """Before a rule that errs, a narrower copy of it that gives the class it missed."""
     slot, start = _pick_mistake(shop, genome)
     if start == genome.size:
@@ -60,19 +60,19 @@ def split_rule(shop: Workshop, genome: Genome) -> np.ndarray:
     return _insert(genome.genes, start, new)
 
 
-def narrow(shop: Workshop, genome: Genome) -> np.ndarray:
+def narrow(shop: SearchState, genome: Genome) -> np.ndarray:
     """Add "and BLANK" to a rule."""
     start, end = _pick_rule(shop, genome)
     return _insert(genome.genes, end, [[AND, genome.genes[start, LABEL], BLANK, 0, 1]])
 
 
-def widen(shop: Workshop, genome: Genome) -> np.ndarray:
+def widen(shop: SearchState, genome: Genome) -> np.ndarray:
     """Add "or BLANK" to a condition."""
     gene = shop.random.randrange(genome.size)
     return _insert(genome.genes, gene + 1, [[OR, genome.genes[gene, LABEL], BLANK, 0, 0]])
 
 
-def redraw(shop: Workshop, genome: Genome) -> np.ndarray:
+def redraw(shop: SearchState, genome: Genome) -> np.ndarray:
     """Blank one condition, or a whole rule."""
     start, end = _pick_rule(shop, genome)
     if shop.random.random() < 0.5:
@@ -84,13 +84,13 @@ def redraw(shop: Workshop, genome: Genome) -> np.ndarray:
     return genes
 
 
-def drop_rule(shop: Workshop, genome: Genome) -> np.ndarray:
+def drop_rule(shop: SearchState, genome: Genome) -> np.ndarray:
     """Remove a rule."""
     start, end = _pick_rule(shop, genome)
     return np.concatenate((genome.genes[:start], genome.genes[end:]))
 
 
-def move_rule(shop: Workshop, genome: Genome) -> np.ndarray:
+def move_rule(shop: SearchState, genome: Genome) -> np.ndarray:
     """Move a rule, and sometimes blank its first condition to suit the new place."""
     start, end = _pick_rule(shop, genome)
     at = shop.random.choice(genome.starts)
@@ -101,7 +101,7 @@ def move_rule(shop: Workshop, genome: Genome) -> np.ndarray:
     return _insert(rest, at if at <= start else at - len(rule), rule)
 
 
-def swap_last(shop: Workshop, genome: Genome) -> np.ndarray:
+def swap_last(shop: SearchState, genome: Genome) -> np.ndarray:
     """Trade a rule for a blank one that gives the last line's class, and end with the rule's."""
     if shop.problem.closest is not None:
         return redraw(shop, genome)
@@ -125,20 +125,20 @@ _MUTATIONS: tuple[Mutation, ...] = (
 )
 
 
-def draft(shop: Workshop, genes: np.ndarray, limit: int, retune: int) -> Draft:
+def draft(shop: SearchState, genes: np.ndarray, limit: int, retune: int) -> Draft:
     """A draft with randomly drawn settings."""
     lean = 1 + 4 * shop.random.random() ** 2
     return Draft(genes, limit, lean, shop.random.choice((0.0, 0.0, 0.5, 0.8)), retune)
 
 
-def mutate(shop: Workshop, genome: Genome) -> Draft:
+def mutate(shop: SearchState, genome: Genome) -> Draft:
     """One random change. Half the time the child is pruned back to its parent's size."""
     mutation = shop.random.choice(_MUTATIONS) if genome.size else add_rule
     limit = genome.size if genome.size and shop.random.random() < 0.5 else shop.limit
     return draft(shop, mutation(shop, genome), limit, retune=_RETUNE)
 
 
-def cross(shop: Workshop, mother: Genome, father: Genome) -> Draft:
+def cross(shop: SearchState, mother: Genome, father: Genome) -> Draft:
     """The mother with one of the father's rules, or her first rules followed by his last."""
     at = shop.random.choice(mother.starts)
     if father.size and shop.random.random() < 0.5:

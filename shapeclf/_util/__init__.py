@@ -1,0 +1,1 @@
+"""Plumbing: kernels, stored arrays, processes, progress and safe output."""

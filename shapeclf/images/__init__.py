@@ -1,1 +1,0 @@
-"""Read, generate and isolate shape images."""

@@ -1,0 +1,1 @@
+"""Read images, tables and the layouts that collections come in."""

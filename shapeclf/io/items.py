@@ -1,0 +1,39 @@
+"""One image of a collection, not yet read."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from shapeclf.errors import ShapeclfError
+from shapeclf.io.read import Picture, Source, read_image
+
+SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing", "t10k"), "test"),
+}
+"""The part of a data set that each name, in lower case, stands for."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Item:
+    """An image, or a row of a feature table.
+
+    ``path`` is the name to show and to write in tables. ``source`` is what to read: an absolute
+    path or pixels. Items of one ``group`` are never split between training and validation.
+    """
+
+    path: str
+    source: Source
+    label: str | None = None
+    group: str | None = None
+
+    def read(self, max_side: int | None = None) -> Picture:
+        """Read the image; an error names it by its ``path``."""
+        try:
+            return read_image(self.source, max_side)
+        except ShapeclfError as error:
+            if isinstance(self.source, np.ndarray):
+                raise ShapeclfError(f"{self.path}: {error}") from error
+            raise ShapeclfError(str(error).replace(os.fspath(self.source), self.path, 1)) from error

@@ -1,0 +1,56 @@
+"""How each feature is spread within each class of the training data."""
+
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from shapeclf._util.arrays import check_array
+
+LEVELS = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 1)
+
+
+class ClassQuantiles(msgspec.Struct, frozen=True, dict=True, eq=False):
+    """The quantiles at `LEVELS`, as float32 ``(features, classes, levels)``; NaN where unknown."""
+
+    names: tuple[str, ...]
+    quantiles: np.ndarray
+
+    def __post_init__(self) -> None:
+        if self.quantiles.ndim != 3 or self.quantiles.shape[::2] != (len(self.names), len(LEVELS)):
+            raise ValueError(f"quantiles of shape {self.quantiles.shape} do not fit their names")
+        check_array("quantiles", self.quantiles, np.float32)
+        if np.isinf(self.quantiles).any():
+            raise ValueError("a quantile is infinite")
+
+    @classmethod
+    def measure(
+        cls, names: Sequence[str], values: np.ndarray, labels: np.ndarray, classes: int
+    ) -> "ClassQuantiles":
+        """Summarise ``(rows, names)`` values by their class indices."""
+        quantiles = np.full((len(names), classes, len(LEVELS)), np.nan, np.float32)
+        quantile = np.nanquantile if np.isnan(values).any() else np.quantile
+        with warnings.catch_warnings(action="ignore"):  # A column may be empty in a class.
+            for label in np.unique(labels):
+                quantiles[:, label] = quantile(values[labels == label], LEVELS, axis=0).T
+        return cls(tuple(names), quantiles)
+
+    def of(self, name: str) -> np.ndarray:
+        """One feature's quantiles, as ``(classes, levels)``."""
+        return self.quantiles[self.names.index(name)]
+
+    def usual(self, name: str) -> tuple[float, float]:
+        """The ends of the range that holds most of every class."""
+        own = self.of(name)
+        return float(np.fmin.reduce(own[:, 1])), float(np.fmax.reduce(own[:, -2]))
+
+    @cached_property
+    def scales(self) -> dict[str, float]:
+        """The range over which each feature usually varies, never 0."""
+        high, low = (
+            np.fmax.reduce(self.quantiles[..., -2], 1),
+            np.fmin.reduce(self.quantiles[..., 1], 1),
+        )
+        return dict(zip(self.names, np.where(high > low, high - low, 1).tolist(), strict=True))

@@ -1,0 +1,189 @@
+"""One pass over labelled data, keeping the few images that a page shows."""
+
+import bisect
+import itertools
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+
+from shapeclf._util.output import PathLike, say
+from shapeclf._util.parallel import map_batches
+from shapeclf._util.progress import track
+from shapeclf.io.collection import stream_labelled
+from shapeclf.io.items import SPLITS, Item
+from shapeclf.io.tables import Row
+from shapeclf.model.model import Model, Prediction
+from shapeclf.model.record import fingerprint
+from shapeclf.model.streams import predict_rows, takes_as_table
+from shapeclf.report.thumbnails import Thumbnail, thumbnails
+from shapeclf.segment.batches import process
+from shapeclf.segment.shape import Shape
+from shapeclf.train.evaluate import Evaluation
+
+NEIGHBOURS, MOST_NEIGHBOURS = 4, 600  # For each template, and in all.
+MISSES, CONFUSIONS = 6, 60  # Images for each confusion, and confusions with images.
+SUSPECTS = 36
+SURE = 0.8  # The confidence from which a contradicted label is suspect.
+PARTS = {"train": "training", "val": "validation", "test": "test"}
+
+Sighting = tuple[Prediction, dict[str, float]]
+"""What the model made of an item, and the item's score for each template."""
+
+
+class Exhibit(NamedTuple):
+    """An item worth showing, and the number that made it so."""
+
+    score: float
+    item: Item
+    result: Prediction
+
+    @property
+    def name(self) -> str:
+        """The end of its path, which tells nobody how the user's disk is laid out."""
+        parts = PurePath(self.item.path).parts
+        has_split = len(parts) > 2 and parts[-3].lower() in SPLITS
+        return "/".join(parts[-3 if has_split else -2 :])
+
+
+class Best(list[Exhibit]):
+    """The highest-scoring exhibits, highest first; of equals, the earliest."""
+
+    def offer(self, exhibit: Exhibit, most: int) -> None:
+        if len(self) < most or (most and exhibit.score > self[-1].score):
+            bisect.insort(self, exhibit, key=lambda one: -one.score)
+            del self[most:]
+
+
+@dataclass(eq=False)
+class Exhibits:
+    """What labelled data add to a page.
+
+    Attributes
+    ----------
+    parts
+        How many items each part of the data holds. ``evaluation`` is of the ``scored`` part.
+    misses
+        By true class and guess, the surest misses in the scored part, for the commonest confusions.
+    suspects, doubted
+        The surest contradictions of a label in any part, and how many there are in all.
+    neighbours
+        By template, the closest shapes in the first part.
+    """
+
+    name: str
+    parts: Counter[str]
+    evaluation: Evaluation
+    misses: dict[tuple[str, str | None], Best]
+    suspects: Best
+    doubted: int
+    neighbours: dict[str, Best]
+    unreadable: int
+    thumbnails: dict[Item, Thumbnail] = field(default_factory=dict)
+
+    @property
+    def scored(self) -> str:
+        return self._words(-1)
+
+    @property
+    def searched(self) -> str:
+        return self._words(0)
+
+    def _words(self, place: int) -> str:
+        part = [words for part, words in PARTS.items() if part in self.parts][place]
+        return f"the {part} part of {self.name}" if len(self.parts) > 1 else self.name
+
+
+def collect_exhibits(
+    model: Model, path: PathLike, jobs: int | None = None, name: str = ""
+) -> Exhibits:
+    """Classify every part of some data, naming each unreadable image on standard error."""
+    is_table = takes_as_table(model, path)
+    stream = stream_labelled(path, model.names if is_table else None, every_part=True)
+    if not name:
+        say(stream.reading)
+    rows, asked = itertools.tee(stream.rows)
+    sightings = _of_rows(model, asked) if is_table else _of_images(model, asked, jobs)
+    found = _gather(model, name or os.path.basename(os.path.abspath(path)), rows, sightings)
+    if not is_table:
+        wanted = {one.item: False for best in found.neighbours.values() for one in best}
+        wanted |= {o.item: True for best in (found.suspects, *found.misses.values()) for o in best}
+        draw = partial(thumbnails, model.features.isolation)
+        drawn = track(map_batches(draw, wanted.items(), jobs=jobs), "Drawing", len(wanted), len)
+        found.thumbnails = dict(zip(wanted, itertools.chain.from_iterable(drawn), strict=True))
+    return found
+
+
+def _gather(
+    model: Model, name: str, rows: Iterator[Row], sightings: Iterator[Sighting]
+) -> Exhibits:
+    each = min(NEIGHBOURS, MOST_NEIGHBOURS // max(model.size.templates, 1)) or 1
+    evaluations = {part: Evaluation(model.classes, model.record.fingerprints) for part in PARTS}
+    misses: dict[str, dict] = {part: defaultdict(Best) for part in PARTS}
+    neighbours: dict[str, dict] = {part: defaultdict(Best) for part in PARTS}
+    suspects, doubted = Best(), 0
+    for row, (result, scores) in zip(rows, sightings, strict=True):
+        evaluations[row.split].add([result])
+        if result.error:
+            say(result.error)
+        for template, score in scores.items():
+            neighbours[row.split][template].offer(Exhibit(score, row.item, result), each)
+        if result.guess != result.label:
+            exhibit = Exhibit(result.confidence or 0, row.item, result)
+            misses[row.split][result.label, result.guess].offer(exhibit, MISSES)
+            if result.status == "ok" and exhibit.score >= SURE and result.label in model.classes:
+                suspects.offer(exhibit, SUSPECTS)
+                doubted += 1
+    parts = Counter({part: one.images for part, one in evaluations.items() if one.images})
+    first, last = next(iter(parts)), next(reversed(parts))
+    commonest = evaluations[last].scores().mistakes[:CONFUSIONS]
+    return Exhibits(
+        name,
+        parts,
+        evaluations[last],
+        {(label, guess): misses[last][label, guess] for label, guess, _ in commonest},
+        suspects,
+        doubted,
+        dict(itertools.islice(neighbours[first].items(), MOST_NEIGHBOURS)),
+        sum(one.statuses["error"] for one in evaluations.values()),
+    )
+
+
+def _of_rows(model: Model, rows: Iterator[Row]) -> Iterator[Sighting]:
+    return ((one, {}) for batch in predict_rows(model, rows) for one in batch)
+
+
+def _of_images(model: Model, rows: Iterator[Row], jobs: int | None) -> Iterator[Sighting]:
+    batches = map_batches(partial(_look, model), (row.item for row in rows), jobs=jobs)
+    return (one for batch in track(batches, "Classifying", size=len) for one in batch)
+
+
+def _look(model: Model, items: list[Item]) -> list[Sighting]:
+    templates = model.templates_of(model.classifier)
+
+    def sight(shapes: list[Shape]) -> list[Sighting]:
+        scores: dict[str, np.ndarray] = {}
+        for kind in dict.fromkeys(templates.values()):
+            scores |= kind.template_scores(shapes)
+        return [
+            (
+                replace(result, fingerprint=fingerprint(shape.image)),
+                {name: float(scores[name][i]) for name in templates} if result.guess else {},
+            )
+            for i, (shape, result) in enumerate(
+                zip(shapes, model.predict_shapes(shapes), strict=True)
+            )
+        ]
+
+    sightings = []
+    for outcome in process(items, model.features.isolation, sight):
+        result, scores = outcome.result or (Prediction("error" if outcome.error else "blank"), {})
+        item = outcome.item
+        result = replace(result, path=item.path, label=item.label, error=outcome.error)
+        sightings.append((result, scores))
+    return sightings

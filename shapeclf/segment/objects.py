@@ -1,0 +1,196 @@
+"""Find every separate object in a scene: a tray of parts, a slide, a page or a label mask."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import msgspec
+import numpy as np
+
+from shapeclf.errors import ShapeclfError
+from shapeclf.io.items import Item
+from shapeclf.io.read import read_labels
+from shapeclf.segment.foreground import Polarity
+from shapeclf.segment.grouping import group_pieces
+from shapeclf.segment.isolate import LEAST_SPAN, Isolation, cut_out, filled
+from shapeclf.segment.labels import boxes_of, count_ids
+from shapeclf.segment.pieces import Piece, find_pieces
+from shapeclf.segment.shape import Shape
+from shapeclf.segment.spots import cover_of, pieces_of
+from shapeclf.segment.survey import Survey, survey
+from shapeclf.segment.touching import cut_apart
+from shapeclf.segment.windows import crop_box, mask_over, widened, window_of
+
+MOST_OBJECTS = 20_000
+SPECK = 0.2  # By default, objects under this share of the usual span are dirt,
+LARGEST_SPECK = 0.025  # unless they span this share of the scene.
+LINT = 0.05  # So are faint, thin ones with this share of the usual area.
+SMALLEST = 8  # Pixels; the least that the default can be.
+
+
+class Search(msgspec.Struct, frozen=True):
+    """How to find the objects in a scene.
+
+    Attributes
+    ----------
+    min_size
+        The least span of an object in pixels. By default it follows from the other objects, and
+        every id of a label mask is kept.
+    split
+        Cut apart convex objects that touch.
+    gap
+        Pieces this many pixels apart or less are one object. By default, strokes on a page are.
+    labels
+        Whether the image is a label mask. By default its values tell.
+    """
+
+    min_size: float | None = None
+    split: bool = False
+    gap: float | None = None
+    labels: bool | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class SceneObject:
+    """An object: its id in a label mask or else its number from the top, and its shape.
+
+    ``cut`` says that it touches the frame, so some of it may be missing.
+    """
+
+    number: int
+    shape: Shape
+    cut: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """An image at full size, and its objects. ``specks`` were left out as too small.
+
+    A label mask has no ``survey``.
+    """
+
+    pixels: np.ndarray
+    objects: list[SceneObject]
+    specks: int
+    survey: Survey | None = None
+    cover: np.ndarray | None = None
+
+    def crop(self, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+        """The image around one object with its neighbours painted out, and the object's mask."""
+        mask = mask_over(shape, box := crop_box(shape))
+        if self.survey is None or self.cover is None:
+            return mask, mask
+        blur = 2 + self.survey.step
+        others = (window_of(self.cover, box) > 127) & ~widened(mask, 1)
+        spots = self.survey.spots_in(box)
+        own = np.isin(spots, np.unique(spots[mask > 0]))
+        if (others & own).any():
+            own = widened(mask, blur + round(0.03 * shape.span)) & ~widened(others, blur)
+        unwanted = (spots != 0) & ~own & (mask == 0)
+        return self.survey.cleared(box, unwanted), mask
+
+
+def read_scene(item: Item, isolation: Isolation, search: Search) -> Scene:
+    """Read an image and find its objects."""
+    picture = item.read()
+    ids = count_ids(picture.values, colours=True) if search.labels is None else 0
+    scene = None
+    if search.labels or ids:
+        scene = _from_labels(read_labels(item.source), search, item.path)
+        if ids and sum(len(one.shape.pieces) for one in scene.objects) > 2 * ids + 2:
+            if picture.values.ndim == 2:
+                raise ShapeclfError(
+                    f"{item.path} looks like a label mask, but its {ids:,} ids are each in several "
+                    "places. Add --labels for one object an id, or save it as a mask of 0 and 255."
+                )
+            scene = None  # Painted shapes, whose colours repeat.
+    scene = scene or _from_picture(picture.pixels, isolation.polarity, search, item.path)
+    if isolation.fill_holes:
+        return replace(scene, objects=[replace(o, shape=filled(o.shape)) for o in scene.objects])
+    return scene
+
+
+def _check_count(count: int, name: str) -> None:
+    if count > MOST_OBJECTS:
+        raise ShapeclfError(
+            f"{name} holds {count:,} things, past the limit of {MOST_OBJECTS:,}. "
+            "Raise --min-size, or cut the image into tiles."
+        )
+
+
+def _is_cut(box: Sequence[int], size: tuple[int, ...]) -> bool:
+    return min(box[:2]) <= 0 or box[0] + box[2] >= size[1] or box[1] + box[3] >= size[0]
+
+
+def _from_labels(ids: np.ndarray, search: Search, name: str) -> Scene:
+    pixels = (ids > 0).view(np.uint8) * np.uint8(255)
+    everything = boxes_of(ids)
+    boxes = {n: box for n, box in everything.items() if max(box[2:]) >= (search.min_size or 0)}
+    _check_count(len(boxes), name)
+    objects = []
+    for number, box in boxes.items():
+        cover = (window_of(ids, box) == number).view(np.uint8) * np.uint8(255)
+        shape = cut_out(pixels, cover, find_pieces(cover), alone=True)
+        origin = shape.origin[0] + box[0], shape.origin[1] + box[1]
+        shape = replace(shape, origin=origin, box=box)
+        objects.append(SceneObject(number, shape, _is_cut(box, ids.shape)))
+    return Scene(pixels, objects, len(everything) - len(boxes))
+
+
+def _from_picture(pixels: np.ndarray, polarity: Polarity, search: Search, name: str) -> Scene:
+    plan = survey(pixels)
+    spans = np.array([max(box[2:]) - 4 * plan.step for box in plan.boxes])
+    least = max(LEAST_SPAN, _least_span(search, spans, pixels.shape) / 2)  # Drawings have parts.
+    spots = (1 + np.flatnonzero(spans >= least)).tolist()
+    _check_count(len(spots), name)
+    cover = cover_of(plan, spots, polarity)
+    pieces = pieces_of(cover)
+    if search.split:
+        for piece in pieces:
+            cut_apart(cover, piece)
+        pieces = pieces_of(cover)
+    _check_count(len(pieces), name)
+
+    groups = group_pieces(pieces, search.gap, chips=not search.split and _is_photo(plan))
+    boxes = [cv2.boundingRect(np.concatenate([p.outline for p in group])) for group in groups]
+    spans = np.array([max(box[2:]) for box in boxes])
+    min_size = _least_span(search, spans, pixels.shape)
+    wanted = spans >= min_size
+    if search.min_size is None and groups:
+        wanted &= ~_are_lint(groups, plan)
+    kept = sorted(np.flatnonzero(wanted), key=lambda i: (boxes[i][1], boxes[i][0]))
+    objects = [
+        SceneObject(n, cut_out(pixels, cover, groups[i]), _is_cut(boxes[i], pixels.shape))
+        for n, i in enumerate(kept, 1)
+    ]
+    return Scene(
+        pixels, objects, len(groups) - len(kept) + len(plan.boxes) - len(spots), plan, cover
+    )
+
+
+def _is_photo(plan: Survey) -> bool:
+    return bool(np.ptp(plan.background, axis=(0, 1)).any())
+
+
+def _least_span(search: Search, spans: np.ndarray, size: tuple[int, ...]) -> float:
+    if search.min_size is not None:
+        return search.min_size
+    if not spans.any():
+        return SMALLEST
+    return max(SMALLEST, min(SPECK * _usual(spans, spans**2), LARGEST_SPECK * max(size[:2])))
+
+
+def _usual(values: np.ndarray, areas: np.ndarray) -> float:
+    """The median by area, which any number of specks leaves alone."""
+    return float(np.quantile(values, 0.5, weights=areas, method="inverted_cdf"))
+
+
+def _are_lint(groups: list[list[Piece]], plan: Survey) -> np.ndarray:
+    """Whether each is a fibre or a scratch: slight beside the rest, thin, and barely visible."""
+    areas = np.array([sum(piece.area for piece in group) for group in groups])
+    lint = areas < LINT * _usual(areas, areas)
+    for index in np.flatnonzero(lint):
+        main = groups[index][0]
+        is_faint = plan.edge_height(main.outline) < 3.5 * plan.faintest
+        lint[index] = is_faint and main.thickness < 0.3 * main.span
+    return lint

@@ -1,0 +1,1 @@
+"""Fit, select, edit and evaluate models."""

@@ -1,0 +1,113 @@
+"""Put other rules in force, and forget every figure that described the old ones."""
+
+from collections.abc import Collection
+
+import numpy as np
+from msgspec.structs import replace
+
+from shapeclf.errors import ShapeclfError
+from shapeclf.features.base import FeatureKind
+from shapeclf.features.kinds import FeatureSet
+from shapeclf.model.checks import LEEWAY, Familiarity
+from shapeclf.model.classifier import Classifier
+from shapeclf.model.model import Model
+from shapeclf.model.quantiles import ClassQuantiles
+from shapeclf.model.record import Record
+from shapeclf.rules import tree
+from shapeclf.rules.tree import RuleList
+
+
+def of_size(model: Model, size: int) -> Classifier:
+    """The classifier in one row of the trade-off table."""
+    found = [one for one in model.sizes if model.size_of(one).total == size]
+    if not found:
+        sizes = ", ".join(map(str, sorted({model.size_of(one).total for one in model.sizes})))
+        remedy = f"Choose from {sizes}." if sizes else "It has only the rules in force."
+        raise ShapeclfError(f"This model has no size {size}. {remedy}")
+    return max(found, key=lambda one: (model.is_in_force(one), one.validation or 0))
+
+
+def available(model: Model, classifier: Classifier) -> dict[str, str]:
+    """Every feature that edited rules may name, with a line on what it measures."""
+    if (features := model.features_of(classifier)) is None:
+        return dict.fromkeys(classifier.spread.names, "a column of the table")
+    catalogue = features.catalogue
+    return {name: catalogue[name][0].words for name in classifier.spread.names if name in catalogue}
+
+
+def templates_in(kind: FeatureKind) -> set[str]:
+    """Every learned template of a kind, in use or not."""
+    return set(kind.templates_behind({feature.name for feature in kind.features()}))
+
+
+def with_classifier(model: Model, classifier: Classifier) -> Model:
+    """Put one of the model's sizes, or an edited classifier, in force.
+
+    What was measured of the classifier itself comes with it. What was measured of the whole model
+    belonged to the rules before, and goes.
+    """
+    if model.is_in_force(classifier):
+        return model
+    return replace(model, classifier=classifier, record=_forgetting(model))
+
+
+def with_rules(
+    model: Model, base: Classifier, rules: RuleList, dropped: Collection[str] = ()
+) -> Model:
+    """Put rules in force over the templates of ``base``, less the ``dropped`` ones."""
+    if rules == base.rules and not dropped:
+        return with_classifier(model, base)
+    spread = _without_stale(model, base, dropped)
+    templates = base.templates
+    if templates and (own := templates_in(templates)).intersection(dropped):
+        templates = templates.without(dropped) if own.difference(dropped) else None
+    classifier = Classifier(rules, templates, spread, _familiarity(model, base, rules, spread))
+    edited = replace(model, classifier=classifier, record=_forgetting(model))
+    if edited.fixed is None or not set(edited.templates_of(classifier)).intersection(dropped):
+        return edited
+    # The other sizes read these same templates, so their figures go too.
+    kinds = (
+        kind.without(dropped)
+        for kind in edited.fixed.kinds
+        if not templates_in(kind) or templates_in(kind).difference(dropped)
+    )
+    return replace(edited, fixed=FeatureSet(tuple(kinds), edited.fixed.isolation), sizes=())
+
+
+def _forgetting(model: Model) -> Record:
+    record = model.record
+    return Record(
+        record.counts,
+        record.fingerprints,
+        record.settings,
+        record.versions,
+        record.chosen_on,
+        edited=True,
+        fingerprinted=record.fingerprinted if record.edited else tuple(model.names),
+    )
+
+
+def _without_stale(model: Model, base: Classifier, dropped: Collection[str]) -> ClassQuantiles:
+    """A feature that loses a template takes other values than it did in training."""
+    if not dropped or (features := model.features_of(base)) is None:
+        return base.spread
+    gone = set(dropped)
+    is_stale = [bool(gone & features.templates_behind([n]).keys()) for n in base.spread.names]
+    quantiles = base.spread.quantiles.copy()
+    quantiles[is_stale] = np.nan
+    return ClassQuantiles(base.spread.names, quantiles)
+
+
+def _familiarity(
+    model: Model, base: Classifier, rules: RuleList, spread: ClassQuantiles
+) -> Familiarity:
+    """Keep a least match while the closest template is consulted, or else set ranges anew."""
+    if tree.uses_closest(rules) and base.familiarity.least_match is not None:
+        return base.familiarity
+    isolates = model.fixed is not None and model.fixed.isolation is not None
+    measured = isolates and set(LEEWAY) <= set(available(model, base))
+    labels = np.repeat(np.arange(len(model.classes), dtype=np.int32), model.record.counts)
+    filled = ClassQuantiles(spread.names, np.nan_to_num(spread.quantiles))
+    learned = Familiarity.learn(rules, {}, labels, model.classes, filled, measured)
+    unknown = {name for name in learned.features if np.isnan(spread.of(name)).all()}
+    return replace(learned, ranges=tuple(r for r in learned.ranges if r.feature not in unknown))
