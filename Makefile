@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test docs
+.PHONY: demo test quick docs
 
 demo: .venv/installed
 	$(BIN)/shapeclf demo
@@ -11,6 +11,9 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n auto
+
+quick: .venv/installed-dev
+	$(BIN)/pytest -m quick
 
 docs: .venv/installed
 	$(BIN)/python docs/build.py

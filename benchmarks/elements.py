@@ -15,9 +15,9 @@ from markdown_table import print_header, print_row
 from processes import run
 from real_sets import evaluate, milliseconds
 
+from shapeclf import load
 from shapeclf._util.parallel import single_threaded
 from shapeclf.io.collection import find_labelled
-from shapeclf.model.storage import load
 
 
 def measure(folder, seed, scratch):

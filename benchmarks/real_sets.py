@@ -19,12 +19,13 @@ import peers
 from markdown_table import print_header, print_row
 from processes import run
 
+from shapeclf import load
 from shapeclf._util.parallel import single_threaded
 from shapeclf.io.collection import find_labelled
-from shapeclf.model import streams
-from shapeclf.model.storage import load
+from shapeclf.model.predict import predict_images
+from shapeclf.train import evaluate as evaluating
+from shapeclf.train.fit import fit
 from shapeclf.train.options import Options
-from shapeclf.train.train import train
 
 SETS = ("four-shapes", "fasteners", "blood-cells", "hand-drawn", "digits", "mpeg7", "leaves")
 PARTS = {
@@ -36,7 +37,7 @@ TIMED = 400  # Test images.
 
 
 def evaluate(model, items):
-    return streams.evaluate(model, streams.predict_images(model, items, jobs=1))
+    return evaluating.evaluate(model, predict_images(model, items, jobs=1))
 
 
 def milliseconds(functions, items):
@@ -52,7 +53,7 @@ def milliseconds(functions, items):
 
 def part(folder, settings, seed):
     options = Options(**settings, seed=seed)
-    model = train(find_labelled(folder / "train"), options, jobs=1, measure=False).model
+    model = fit(find_labelled(folder / "train"), options, jobs=1, measure=False).model
     return evaluate(model, find_labelled(folder).test.items).scores().accuracy, model.size.total
 
 

@@ -128,12 +128,12 @@ def print_speed():
         )
         problem = as_problem(values, labels)
         whole, _ = cpu_seconds(lambda p=problem: evolve(p, max_conditions=12, seed=0))
-        seconds, shop = cpu_seconds(lambda p=problem: search(p, max_conditions=12, seed=0))
+        seconds, state = cpu_seconds(lambda p=problem: search(p, max_conditions=12, seed=0))
         rival = SymbolicClassifier(population_size=1000, generations=4, random_state=0)
         rival_seconds, _ = cpu_seconds(lambda r=rival, x=values, y=labels: r.fit(x, y))
         theirs = rival.population_size * len(rival.run_details_["generation"]) / rival_seconds
-        scratch, incremental = shop.flow.evaluations
-        counts = (scratch + incremental, scratch, shop.developed)
+        scratch, incremental = state.flow.evaluations
+        counts = (scratch + incremental, scratch, state.developed)
         rates = [f"{n / seconds:,.0f} ({n / seconds / theirs:.0f}×)" for n in counts]
         rows.append([f"{count:,} × {features}", f"{whole:.2f} s", f"{theirs:,.0f}", *rates])
     header = [

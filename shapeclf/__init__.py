@@ -7,11 +7,11 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from shapeclf.api import Model, load
     from shapeclf.errors import ShapeclfError
     from shapeclf.estimator import ShapeClassifier
     from shapeclf.model.descriptions import Descriptions, describe
-    from shapeclf.model.model import Model, Prediction
-    from shapeclf.model.storage import load
+    from shapeclf.model.prediction import Prediction
 
 __all__ = [
     "Descriptions",
@@ -25,12 +25,12 @@ __all__ = [
 
 _HOMES = {
     "Descriptions": "model.descriptions",
-    "Model": "model.model",
-    "Prediction": "model.model",
+    "Model": "api",
+    "Prediction": "model.prediction",
     "ShapeClassifier": "estimator",
     "ShapeclfError": "errors",
     "describe": "model.descriptions",
-    "load": "model.storage",
+    "load": "api",
 }
 
 if not TYPE_CHECKING:  # Or a type checker would accept any misspelt name.

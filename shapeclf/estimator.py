@@ -14,16 +14,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from shapeclf._util.output import PathLike
+from shapeclf.api import Model
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.collection import Dataset, Subset, find_labelled
 from shapeclf.io.inputs import Images, as_items, is_one_array
 from shapeclf.io.items import Item
 from shapeclf.io.read import Source
 from shapeclf.model.explain import Explanation
-from shapeclf.model.model import Model, Prediction
+from shapeclf.model.prediction import Prediction
 from shapeclf.model.probabilities import predict_proba
+from shapeclf.train.fit import fit
 from shapeclf.train.options import Options
-from shapeclf.train.train import train
 
 Names = str | list[str] | tuple[str, ...]
 
@@ -119,10 +120,8 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
             classes = np.unique([str(item.label) for item in dataset.train.items])
         else:
             dataset, classes = _labelled(_items(X), y, groups)
-        self.model_, unreadable = train(
-            dataset, options, jobs=self.n_jobs or 1, measure=self.measure
-        )
-        self.classes_ = classes
+        model, unreadable = fit(dataset, options, jobs=self.n_jobs or 1, measure=self.measure)
+        self.model_, self.classes_ = Model.of(model), classes
         if unreadable:
             warnings.warn(f"Left out {unreadable:,} unreadable images.", stacklevel=2)
         return self

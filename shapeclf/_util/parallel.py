@@ -1,28 +1,41 @@
 """Spread work over cores or a Dask cluster, with the same results in the same order."""
 
 import os
+import pickle
+import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, wait
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from shapeclf._util.workers import Worker, is_worker, limit_threads, load_numba_lightly, pack, run
 from shapeclf.errors import ShapeclfError
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 BATCH_SIZE = 32
-LOOKAHEAD = 48  # Batches. A job with this many to go is long without being timed.
+LOOKAHEAD = 48  # Tasks. A job with this many to go is long without being timed.
 LONG_SECONDS = 1.0  # Work that is left, above which starting workers pays.
-QUEUE = 3  # Batches that each worker holds, so that it never waits for the busy caller.
+QUEUE = 3  # Tasks that each worker holds, so that it never waits for the busy caller.
+IDLE_SECONDS = 60  # After which an unused worker ends.
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 120
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+_unpacked = threading.local()  # Threads of a Dask worker each get their own copy of a function.
+_is_worker = False
+
+
+class _Pool(NamedTuple):
+    """An executor that is bound to one function."""
+
+    submit: Callable[[Any], Any]
+    workers: int
 
 
 def count_jobs(jobs: int | None) -> int:
@@ -31,25 +44,28 @@ def count_jobs(jobs: int | None) -> int:
     >>> count_jobs(3)
     3
     """
-    if is_worker():
+    if _is_worker:
         return 1
     if jobs is not None and jobs > 0:
         return jobs
-    if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) == 1:
-        return 1
-    from loky import cpu_count  # Knows the limits of containers too.
+    from loky import cpu_count  # Knows affinity, and the limits of containers.
 
     return cpu_count()
 
 
 @contextmanager
 def single_threaded() -> Iterator[None]:
-    """Hold BLAS and OpenCV to one thread here, as they are in every worker."""
-    restore = limit_threads()
+    """Hold BLAS and OpenCV to one thread, so that sums run in one order on any machine."""
+    import cv2
+    from threadpoolctl import threadpool_limits
+
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
     try:
-        yield
+        with threadpool_limits(1, "blas"):
+            yield
     finally:
-        restore()
+        cv2.setNumThreads(before)
 
 
 def map_batches(
@@ -72,103 +88,162 @@ def map_batches(
     stream = iter(items)
     batches = iter(lambda: list(islice(stream, batch_size)), [])
     if scheduler is not None:
-        yield from _on_cluster(function, batches, scheduler)
-        return
-    load_numba_lightly()
+        with _cluster(function, scheduler) as pool:
+            yield from _bounded(None, deque(islice(batches, LOOKAHEAD)), batches, pool)
+    else:
+        yield from map_tasks(function, batches, jobs=jobs, are_long=False)
+
+
+def map_tasks(
+    function: Callable[[T], R], tasks: Iterable[T], *, jobs: int | None, are_long: bool = True
+) -> Iterator[R]:
+    """Call a picklable function on each task, here and in ``jobs - 1`` workers; yield in order.
+
+    Unless tasks ``are_long``, the first are timed to see whether workers are worth starting.
+
+    >>> list(map_tasks(abs, [-1, 2, -3], jobs=1))
+    [1, 2, 3]
+    """
+    tasks = iter(tasks)
     with single_threaded():
-        yield from map(function, batches) if jobs == 1 else _on_cores(function, batches, jobs)
+        if jobs == 1:
+            yield from map(function, tasks)
+            return
+        ahead = deque(islice(tasks, LOOKAHEAD))
+        # The first task also pays for loading and compiling, so two in a row must be slow.
+        seconds = [LONG_SECONDS * are_long] * 2
+        while 0 < len(ahead) < LOOKAHEAD and min(seconds[-2:]) * len(ahead) < LONG_SECONDS:
+            started = time.perf_counter()
+            result = function(ahead.popleft())
+            seconds.append(time.perf_counter() - started)
+            yield result
+        with _cores(function, count_jobs(jobs) - 1 if len(ahead) > 1 else 0) as pool:
+            yield from _bounded(function, ahead, tasks, pool)
 
 
-def _on_cores(function: Callable[[T], R], batches: Iterator[T], jobs: int | None) -> Iterator[R]:
-    ahead = deque(islice(batches, LOOKAHEAD))
-    seconds = [0.0, 0.0]
-    # The first batch also pays for loading and compiling, so two in a row must be slow.
-    while ahead and len(ahead) < LOOKAHEAD and min(seconds[-2:]) * len(ahead) < LONG_SECONDS:
-        started = time.perf_counter()
-        result = function(ahead.popleft())
-        seconds.append(time.perf_counter() - started)
-        yield result
-    if ahead:
-        with _hired(function, min(count_jobs(jobs), len(ahead)) - 1) as workers:
-            yield from _share(function, ahead, batches, workers)
+def _bounded(
+    here: Callable[[T], R] | None, ahead: deque[T], rest: Iterator[T], pool: _Pool
+) -> Iterator[R]:
+    """Keep a pool's queue full, call ``here`` in the meantime, and hold few results at once."""
+    pending: deque[Future] = deque()
+
+    def take() -> T:
+        ahead.extend(islice(rest, 1))
+        return ahead.popleft()
+
+    def has_room() -> bool:
+        queued = sum(not future.done() for future in pending) // max(pool.workers, 1)
+        # The queue shrinks towards the end, so that all finish together.
+        return bool(pool.workers) and queued < min(QUEUE, len(ahead))
+
+    while ahead:
+        task = take()
+        pending.append(own := Future() if here else pool.submit(task))
+        if here:
+            own.set_result(None)  # Holds its place in the order, without counting as queued.
+            place = len(pending) - 1
+            while has_room():
+                pending.append(pool.submit(take()))
+            pending[place] = _call(here, task)
+        most = LOOKAHEAD + QUEUE * pool.workers if ahead else 0
+        while pending and (pending[0].done() or len(pending) > most):
+            yield pending.popleft().result()
+
+
+def _call(function: Callable[[T], R], task: T) -> Future:
+    """Make a call whose error is raised in its turn, after the results before it."""
+    future: Future = Future()
+    try:
+        future.set_result(function(task))
+    except Exception as error:
+        future.set_exception(error)
+    return future
+
+
+def _pack(function: Callable[[Any], Any]) -> tuple[bytes, bytes]:
+    import cloudpickle
+
+    return os.urandom(8), cloudpickle.dumps(function)
+
+
+def _run(token: bytes, payload: bytes, folder: str | None, task: Any) -> Any:
+    """Call a packed function in a worker, which unpacks it once."""
+    if getattr(_unpacked, "token", None) != token:
+        import cv2
+        from threadpoolctl import threadpool_limits
+
+        if folder:
+            os.chdir(folder)
+        _unpacked.function, _unpacked.token = pickle.loads(payload), token
+        cv2.setNumThreads(1)
+        threadpool_limits(1, "blas")
+    return _unpacked.function(task)
 
 
 @contextmanager
-def _hired(function: Callable[[Any], Any], count: int) -> Iterator[list[Worker]]:
-    with ExitStack() as stack:
-        workers: list[Worker] = []
-        if count > 0:
-            packed = pack(function)
-            for _ in range(count):
-                workers.append(Worker.hire(packed))
-                stack.callback(workers[-1].release)
-        yield workers
+def _cores(function: Callable[[Any], Any], workers: int) -> Iterator[_Pool]:
+    if not workers:
+        yield _Pool(partial(_call, function), 0)
+        return
+    from loky import get_reusable_executor
+
+    executor = get_reusable_executor(
+        workers, timeout=IDLE_SECONDS, initializer=_start, initargs=(os.getpid(),), env=ONE_THREAD
+    )
+    run = partial(_run, *_pack(function), os.getcwd())
+
+    def submit(task: Any) -> Future:
+        with _block_sigint():
+            return executor.submit(run, task)
+
+    try:
+        yield _Pool(submit, workers)
+    except BaseException as error:
+        executor.shutdown(kill_workers=True)
+        if isinstance(error, BrokenExecutor):
+            raise ShapeclfError(
+                "A worker process died, most likely for lack of memory. "
+                "Try again with fewer --jobs."
+            ) from error
+        raise
 
 
-def _share(
-    function: Callable[[T], R], ahead: deque[T], batches: Iterator[T], workers: list[Worker]
-) -> Iterator[R]:
-    """Keep the warm workers' queues full, and do the next batch here in the meantime."""
-    pending: deque[tuple[Future, Callable[[], R]]] = deque()
-    most_pending = LOOKAHEAD + QUEUE * len(workers)
+def _start(parent: int) -> None:
+    """Leave Ctrl-C to the caller, and end with it even if it is killed."""
+    global _is_worker
+    _is_worker = True
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    def take() -> T:
-        ahead.extend(islice(batches, 1))
-        return ahead.popleft()
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
 
-    while ahead:
-        for worker in (worker for worker in workers if worker.ready.done()):
-            # Queues shrink towards the end, so that all finish together.
-            while worker.load < QUEUE and len(ahead) > worker.load + 1:
-                future = worker.submit(batch := take())
-                pending.append((future, partial(worker.result, future, batch)))
-        own: Future = Future()
-        try:
-            own.set_result(function(take()))
-        except Exception as error:  # Raised in its turn, after the results before it.
-            own.set_exception(error)
-            ahead.clear()
-        pending.append((own, own.result))
-        while pending and (pending[0][0].done() or len(pending) > most_pending or not ahead):
-            yield pending.popleft()[1]()
+    if os.name == "posix":
+        threading.Thread(target=end_with_parent, daemon=True).start()
 
 
-def map_tasks(function: Callable[[T], R], tasks: Iterable[T], *, jobs: int | None) -> list[R]:
-    """Call a picklable function on each of a few long tasks, here and in ``jobs - 1`` workers.
+@contextmanager
+def _block_sigint() -> Iterator[None]:
+    """Processes started here inherit a blocked Ctrl-C, which covers the time before `_start`."""
+    if os.name != "posix":
+        yield
+        return
+    from multiprocessing import resource_tracker
 
-    >>> map_tasks(abs, [-1, 2, -3], jobs=1)
-    [1, 2, 3]
-    """
-    waiting = deque(enumerate(tasks))
-    outcomes: list[Future] = [Future() for _ in waiting]
+    from loky.backend import resource_tracker as loky_tracker
 
-    def work(call: Callable[[T], R]) -> None:
-        while True:
-            try:
-                index, task = waiting.popleft()
-            except IndexError:
-                return
-            try:
-                outcomes[index].set_result(call(task))
-            except Exception as error:
-                waiting.clear()
-                outcomes[index].set_exception(error)
-
-    def feed(worker: Worker) -> None:
-        wait([worker.ready])
-        work(lambda task: worker.result(worker.submit(task), task))
-
-    with single_threaded(), _hired(function, min(count_jobs(jobs), len(waiting)) - 1) as workers:
-        for worker in workers:
-            threading.Thread(target=feed, args=(worker,), daemon=True).start()
-        try:
-            work(function)
-        finally:
-            waiting.clear()
-        return [outcome.result() for outcome in outcomes]
+    resource_tracker.ensure_running()  # Starting either one unblocks the signal.
+    loky_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _on_cluster(function: Callable[[T], R], batches: Iterator[T], address: str) -> Iterator[R]:
+@contextmanager
+def _cluster(function: Callable[[Any], Any], address: str) -> Iterator[_Pool]:
     try:
         import distributed
     except ImportError:
@@ -182,18 +257,11 @@ def _on_cluster(function: Callable[[T], R], batches: Iterator[T], address: str) 
     with client:
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
-            token, payload = pack(function)
+            token, payload = _pack(function)
             # Unlike scattered data, the result of a task is made again when its worker dies.
             shared = client.submit(bytes, payload, pure=False)
-            most_pending = LOOKAHEAD + QUEUE * sum(client.nthreads().values())
-            submit = partial(client.submit, run, token, shared, pure=False)
-            pending: deque[distributed.Future] = deque()
-            for batch in batches:
-                pending.append(submit(batch))
-                if len(pending) > most_pending:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            submit = partial(client.submit, _run, token, shared, None, pure=False)
+            yield _Pool(submit, sum(client.nthreads().values()))
         except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
             raise ShapeclfError(
                 f"The cluster at {address} did not finish the work ({error}). "

@@ -27,6 +27,11 @@ def showing_progress(wanted: bool = True) -> Iterator[None]:
         _wanted.reset(token)
 
 
+def is_showing_progress() -> bool:
+    """Whether the caller has turned progress on."""
+    return _wanted.get()
+
+
 class Progress:
     """A count of work done, to use in ``with``. Work inside other work is not shown.
 

@@ -6,14 +6,17 @@ Those modules import the library inside their command, so that ``--help`` stays 
 import importlib
 import os
 import pkgutil
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from shapeclf._util.output import safe_text, say
 from shapeclf._util.progress import showing_progress
-from shapeclf.cli._process import announcing_compilation, exiting_on_terminate, trim_start_and_exit
 from shapeclf.errors import ShapeclfError
 
 
@@ -30,9 +33,9 @@ class Commands(click.Group):
         return importlib.import_module(f"{__name__}.{name.replace('-', '_')}").command
 
     def invoke(self, ctx: click.Context) -> Any:
-        trim_start_and_exit()
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # More would start, and only idle.
         try:
-            with exiting_on_terminate(), announcing_compilation(), showing_progress():
+            with _exiting_on_terminate(), showing_progress():
                 try:
                     return super().invoke(ctx)
                 finally:
@@ -52,6 +55,19 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             say("Interrupted.")
             ctx.exit(130)
+
+
+@contextmanager
+def _exiting_on_terminate() -> Iterator[None]:
+    """Let a polite kill unwind the command, so that its unfinished files are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

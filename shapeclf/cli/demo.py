@@ -30,13 +30,14 @@ def command(output: Path | None, seed: int, jobs: int | None) -> None:
       shapeclf demo -o tour --seed 3
     """
     from shapeclf.io.collection import find_labelled
+    from shapeclf.model.storage import save
     from shapeclf.report.exhibits import collect_exhibits
     from shapeclf.report.page import write_page
     from shapeclf.report.summary import model_sections
     from shapeclf.report.terminal import print_sections
     from shapeclf.synth.generate import SHAPES, Style, write_shapes
+    from shapeclf.train.fit import fit
     from shapeclf.train.options import Options
-    from shapeclf.train.train import train
 
     if output and output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise ShapeclfError(f"{output} already exists. Name a new folder.")
@@ -53,8 +54,8 @@ def command(output: Path | None, seed: int, jobs: int | None) -> None:
         write_shapes(folder / "train", SHAPES, COUNT, seed, jobs=jobs)
         harder = Style(scale=(0.5, 1), shift=25, noise=8)
         write_shapes(folder / "test", SHAPES, COUNT, seed + 1, harder, jobs=jobs)
-        model = train(find_labelled(folder), Options(seed=seed), jobs=jobs).model
-        model.save(folder / "shapes.model")
+        model = fit(find_labelled(folder), Options(seed=seed), jobs=jobs).model
+        save(model, folder / "shapes.model")
         page = (output or Path(tempfile.mkdtemp(prefix="shapeclf-demo-"))) / PAGE
         shown = collect_exhibits(model, folder, jobs, name="generated shapes")
         write_page(model, folder / PAGE if output else page, "shapes.model", shown)

@@ -15,8 +15,8 @@ from shapeclf.io.guard import check_output
 if TYPE_CHECKING:
     from shapeclf.features.grid import Grid
     from shapeclf.features.kinds import FeatureSet
-    from shapeclf.features.table import TableSettings
     from shapeclf.io.items import Item
+    from shapeclf.model.table import TableSettings
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -104,8 +104,8 @@ def command(
       shapeclf describe train --bank elements.model -o elements.csv
       shapeclf describe /shared/scans -o cells.csv --scheduler tcp://localhost:8786
     """
-    from shapeclf.features.table import TableSettings, settings_path, write_table
     from shapeclf.io.collection import find_images
+    from shapeclf.model.table import TableSettings, settings_path, write_table
 
     if plot and (plot.suffix.lower() not in PLOT_SUFFIXES or plot == output):
         raise click.UsageError(f"Give --plot a file of its own, in {', '.join(PLOT_SUFFIXES)}.")
@@ -139,8 +139,8 @@ def _check_one_source(grid_options: set[str], *others: str | None) -> None:
 
 
 def _of_model(path: str) -> "TableSettings":
-    from shapeclf.features.table import TableSettings
     from shapeclf.model.storage import load
+    from shapeclf.model.table import TableSettings
 
     model = load(path).readable()
     return TableSettings(model.features, tuple(model.names))

@@ -24,8 +24,8 @@ def command(model_file: str, data: str, as_json: bool, jobs: int | None) -> None
       shapeclf evaluate parts.model labels.csv --json
     """
     from shapeclf.model.storage import load
-    from shapeclf.model.streams import evaluate, predict_labelled
     from shapeclf.report import accuracy
+    from shapeclf.train.evaluate import evaluate, predict_labelled
 
     model = load(model_file)
     batches, reading = predict_labelled(model, data, jobs)

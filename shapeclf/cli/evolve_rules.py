@@ -7,12 +7,10 @@ from typing import Any
 import click
 
 from shapeclf._util.output import say
-from shapeclf.cli import _isolation
 from shapeclf.cli import _options as options
+from shapeclf.cli import _training
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.guard import check_output
-
-CHOSEN = "  [default: chosen on validation]"
 
 
 def _names(values: tuple[str, ...]) -> tuple[str, ...]:
@@ -32,9 +30,9 @@ def _pixel_size(text: str | None) -> dict[str, Any]:
 def _of_bank(path: str) -> dict[str, Any]:
     from shapeclf.model.storage import load
     from shapeclf.train.bank import bank_of, settings_of
+    from shapeclf.train.hmt_options import ISOLATING
 
-    seeing = ("isolate", "polarity", "keep", "fill_holes", "rotate", "mirror", "unstretch")
-    options.refuse_given(seeing, "--bank")
+    options.refuse_given(ISOLATING, "--bank")
     return settings_of(bank_of(load(path), path))
 
 
@@ -45,7 +43,7 @@ def _of_bank(path: str) -> dict[str, Any]:
     "--features",
     multiple=True,
     metavar="FAMILY,...",
-    help="What rules may use, of corners, measures, templates, grid and size.  "
+    help="What rules may use, of corners, measures, templates, parts, grid and size.  "
     "[default: corners,measures,templates; with --bank, none beside its elements]",
 )
 @options.bank
@@ -64,31 +62,11 @@ def _of_bank(path: str) -> dict[str, Any]:
     metavar="N",
     help="The most conditions; 0 gives the closest template alone.",
 )
-@click.option(
-    "--isolate/--no-isolate",
-    default=True,
-    help="Find, centre and scale the shape, or take images as they are.",
-)
-@_isolation.polarity
-@_isolation.keep
-@click.option("--fill-holes/--keep-holes", default=None, help="Whether holes are real." + CHOSEN)
-@click.option("--rotate/--upright", default=None, help="Whether templates may turn." + CHOSEN)
-@click.option("--mirror/--no-mirror", default=None, help="Whether they may be mirrored." + CHOSEN)
-@click.option(
-    "--unstretch/--keep-stretch", default=None, help="Whether they ignore stretch." + CHOSEN
-)
+@_training.shared
 @click.option(
     "--pixel-size",
     metavar="LENGTH",
     help="The width of a pixel, such as 0.05mm; lets rules use absolute size.",
-)
-@click.option(
-    "--min-confidence", default=0.5, help="Answers under this confidence are declined as uncertain."
-)
-@click.option(
-    "--group-by",
-    metavar="PATTERN",
-    help="A regular expression that finds each path's group, which validation keeps together.",
 )
 @click.option(
     "--cv", type=int, metavar="K", help="Also cross-validate the whole procedure in K folds."
@@ -126,12 +104,13 @@ def command(
       shapeclf evolve-rules parts -o parts.model --bank elements.model
       shapeclf evolve-rules table.csv -o table.model --effort 5 --jobs 2 --force
     """
-    from shapeclf.features.table import read_settings, settings_path
     from shapeclf.io.collection import find_labelled
+    from shapeclf.model.storage import save
+    from shapeclf.model.table import read_settings, settings_path
     from shapeclf.report.summary import model_sections
     from shapeclf.report.terminal import print_sections
+    from shapeclf.train.fit import fit
     from shapeclf.train.options import Options
-    from shapeclf.train.train import train
 
     settings |= {"features": _names(features) or None, "exclude": _names(exclude)}
     settings |= _of_bank(bank) if bank else {}
@@ -146,8 +125,8 @@ def command(
         raise click.UsageError("--bank needs images. Give those, or a table from describe --bank.")
     beside = read_settings(data) if dataset.train.names else None
     described = beside.features if beside else None
-    model, unreadable = train(dataset, chosen, described=described, jobs=jobs)
-    model.save(output)
+    model, unreadable = fit(dataset, chosen, described=described, jobs=jobs)
+    save(model, output)
     print_sections(model_sections(model))
     say(f"Saved {output}.")
     if unreadable:

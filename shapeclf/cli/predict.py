@@ -60,7 +60,7 @@ def command(
       shapeclf predict parts.model one.jpg two.jpg --min-confidence 0.9 --strict
       shapeclf predict parts.model tray.jpg --objects --min-size 40 --split --overlay seen.png
       shapeclf predict cells.model masks --objects --labels --counts counts.csv
-      shapeclf predict signs.model page.png --objects --gap 30
+      shapeclf predict confidence_inputs.model page.png --objects --gap 30
       ls inbox/*.jpg | shapeclf predict parts.model -
       shapeclf predict parts.model /shared/scans -o answers.csv --scheduler tcp://localhost:8786
     """

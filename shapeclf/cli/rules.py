@@ -10,7 +10,7 @@ from shapeclf.cli import _options as options
 from shapeclf.io.guard import check_output
 
 if TYPE_CHECKING:
-    from shapeclf.model.model import Model
+    from shapeclf.model.model import BaseModel
 
 
 @click.command()
@@ -83,8 +83,13 @@ def command(
 
 
 def _finish(
-    original: "Model", model: "Model", data: str | None, output: Path | None, jobs: int | None
+    original: "BaseModel",
+    model: "BaseModel",
+    data: str | None,
+    output: Path | None,
+    jobs: int | None,
 ) -> None:
+    from shapeclf.model.storage import save
     from shapeclf.report.edits import edit_warnings, effect_section
     from shapeclf.report.summary import model_sections
     from shapeclf.report.terminal import print_sections
@@ -97,7 +102,7 @@ def _finish(
         say(effect.reading)
         model = effect.model
     if output:
-        model.save(output)
+        save(model, output)
     print_sections(
         [*model_sections(model), *([effect_section(original, effect)] if effect else [])]
     )

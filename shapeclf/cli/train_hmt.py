@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shapeclf._util.output import is_stream, say
-from shapeclf.cli import _isolation
 from shapeclf.cli import _options as options
+from shapeclf.cli import _training
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.guard import check_output
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 LAYERS = ("dual", "single", "hit", "miss", "gc1", "gc2", "softmin", "softmax", "convolution")
 FORMATS = (".png", ".svg", ".pdf")
-CHOSEN = "  [default: chosen on validation]"
 PATH = click.Path(path_type=Path, readable=False)
 
 
@@ -49,13 +48,7 @@ def _amount(name: str, most: float, help: str) -> Any:
     help="Sharpness of the soft transform.  [default: 6, or 1 for mini-VGG]",
 )
 @click.option("--hard", is_flag=True, help="Use the hard transform.")
-@click.option("--isolate/--no-isolate", default=True, help="Find the shape, or take whole images.")
-@_isolation.polarity
-@_isolation.keep
-@click.option("--fill-holes/--keep-holes", default=None, help="Whether holes are real." + CHOSEN)
-@click.option("--rotate/--upright", default=None, help="Whether elements may turn." + CHOSEN)
-@click.option("--mirror/--no-mirror", default=None, help="Whether they may be mirrored." + CHOSEN)
-@click.option("--unstretch/--keep-stretch", default=None, help="Whether to undo stretch." + CHOSEN)
+@_training.shared
 @click.option(
     "--layer", type=click.Choice(LAYERS), default="dual", help="What mini-VGG is made of."
 )
@@ -73,17 +66,6 @@ def _amount(name: str, most: float, help: str) -> Any:
     type=PATH,
     metavar="FILE",
     help="Keep the run's state here.  [default: MODEL.checkpoint, removed at the end]",
-)
-@click.option(
-    "--min-confidence",
-    type=click.FloatRange(0, 1),
-    default=0.5,
-    help="Answers under this confidence are declined as uncertain.",
-)
-@click.option(
-    "--group-by",
-    metavar="PATTERN",
-    help="A regular expression that finds each path's group, which validation keeps together.",
 )
 @options.seed
 @options.jobs
@@ -118,15 +100,18 @@ def command(
       torchrun --nproc-per-node 2 --no-python shapeclf train-hmt photos -o net.model
     """
     try:
-        from shapeclf.nn.distributed import is_leader
+        from shapeclf.nn.distributed import is_leader, process_group
     except ModuleNotFoundError as error:
         raise ShapeclfError(str(error)) from error
     from shapeclf._util.progress import showing_progress
     from shapeclf.io.collection import find_labelled
+    from shapeclf.model.storage import save
     from shapeclf.report.summary import model_sections
     from shapeclf.report.terminal import print_sections
     from shapeclf.train.bank import elements_in
-    from shapeclf.train.train_hmt import train_hmt
+    from shapeclf.train.fit import fit
+    from shapeclf.train.hmt import HmtTrainer
+    from shapeclf.train.options import Options
 
     chosen = _options(settings, plot)
     state = checkpoint or (None if is_stream(output) else Path(f"{output}.checkpoint"))
@@ -139,10 +124,15 @@ def command(
         dataset = find_labelled(data, group_by)
         if is_leader():
             say(dataset.reading + f" Resuming from {state}." * bool(state and state.exists()))
-        if not (trained := train_hmt(dataset, chosen, checkpoint=state, jobs=jobs, logs=True)):
-            return
-    trained.model.save(output)
-    for path in [] if checkpoint else filter(None, trained.checkpoints):
+        shared = {name: settings[name] for name in settings.keys() - chosen.__struct_fields__}
+        shared["isolate"] &= chosen.is_one_layer
+        trainer = HmtTrainer(chosen, shared["isolate"], shared["unstretch"] is None, state)
+        with process_group(trainer.device):
+            trained = fit(dataset, Options(max_conditions=0, trainer=trainer, **shared), jobs=jobs)
+    if not is_leader():
+        return
+    save(trained.model, output)
+    for path in [] if checkpoint else trainer.written:
         path.unlink(missing_ok=True)
     print_sections(model_sections(trained.model))
     say(f"Saved {output}.")
@@ -159,7 +149,7 @@ def _options(settings: dict[str, Any], plot: Path | None) -> "HmtOptions":
     from shapeclf.features.elements import MAX_SIDE, Canvas
     from shapeclf.train.hmt_options import HmtOptions
 
-    chosen = HmtOptions(**settings)
+    chosen = HmtOptions(**{name: settings[name] for name in HmtOptions.__struct_fields__})
     options.refuse_given(
         [*chosen.foreign, *["plot"] * (not chosen.is_one_layer)], f"--network {chosen.network}"
     )

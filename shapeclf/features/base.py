@@ -3,13 +3,12 @@
 import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
-if TYPE_CHECKING:
-    from shapeclf.segment.shape import Shape
+from shapeclf.segment.shape import Shape
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,28 @@ def fit_marks(lines: Sequence[np.ndarray], poor: Sequence[np.ndarray]) -> list[M
     return [Mark(runs[False], "fit"), Mark(runs[True], "misfit")]
 
 
+class Invariances(NamedTuple):
+    """What leaves a kind's values unchanged.
+
+    ``rotation`` is in degrees either way, so 180 is any turn.
+
+    >>> print(Invariances(rotation=15, mirroring=False))
+    Rotation matters beyond 15°, mirroring matters, and stretch matters.
+    """
+
+    rotation: float = 180
+    mirroring: bool = True
+    stretch: bool = False
+
+    def __str__(self) -> str:
+        turn = {180: "is ignored", 0: "matters"}.get(self.rotation)  # type: ignore[call-overload]
+        return (
+            f"Rotation {turn or f'matters beyond {self.rotation:g}°'}, "
+            f"mirroring {'is ignored' if self.mirroring else 'matters'}, "
+            f"and stretch {'is undone' if self.stretch else 'matters'}."
+        )
+
+
 class FeatureKind(
     msgspec.Struct, tag_field="kind", frozen=True, dict=True, eq=False, forbid_unknown_fields=True
 ):
@@ -57,6 +78,9 @@ class FeatureKind(
     """
 
     needs_isolation: ClassVar[bool] = True
+    is_readable: ClassVar[bool] = True
+    legend: ClassVar[str] = ""
+    """How to read its pictures, where that is not plain."""
     per_template: ClassVar[tuple[str, ...]] = ()
     """The fields that have an entry for each learned template; the first holds their names."""
 
@@ -65,15 +89,20 @@ class FeatureKind(
         """The kind's name, in model files and for ``--features``."""
         return str(self.__struct_config__.tag)
 
+    @property
+    def invariances(self) -> Invariances:
+        """What its values ignore. The report prints this."""
+        raise NotImplementedError
+
     def features(self) -> list[Feature]:
         """List every feature of this kind."""
         raise NotImplementedError
 
-    def compute(self, shapes: Sequence["Shape"], names: Sequence[str]) -> np.ndarray:
+    def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
         """Compute the named features, and no others, as float32 ``(shapes, names)``."""
         raise NotImplementedError
 
-    def evidence(self, shape: "Shape", name: str) -> list[Mark]:
+    def evidence(self, shape: Shape, name: str) -> list[Mark]:
         """Show where on the image the value of one feature comes from."""
         raise NotImplementedError
 
@@ -81,9 +110,14 @@ class FeatureKind(
         """Name the learned templates behind some features. Each adds one to a model's size."""
         return []
 
-    def template_scores(self, shapes: Sequence["Shape"]) -> dict[str, np.ndarray]:
-        """Score shapes against each learned template by its name; higher is closer."""
-        return {}
+    def template_scores(self, shapes: Sequence[Shape]) -> dict[str, np.ndarray]:
+        """Score shapes against each learned template by its name; higher is closer.
+
+        By default a template scores as the features that read it, which suits one template each.
+        """
+        names = [feature.name for feature in self.features()]
+        columns = zip(names, self.compute(shapes, names).T, strict=True)
+        return {one: column for name, column in columns for one in self.templates_behind([name])}
 
     def picture(self, template: str) -> np.ndarray:
         """Draw a learned template, as uint8 RGB."""

@@ -2,18 +2,21 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import cv2
 import msgspec
 import numpy as np
 
 from shapeclf._util.arrays import check_array
-from shapeclf.features.base import Feature, FeatureKind, Mark, fit_marks, match_name
+from shapeclf.features.base import Feature, Invariances, Mark, fit_marks, match_name
+from shapeclf.features.learning import Encoder, LearnedKind
 from shapeclf.features.templates import sketch
-from shapeclf.morphology.bank import ElementBank
 from shapeclf.morphology.poses import Poses
 from shapeclf.segment.shape import Shape
+
+if TYPE_CHECKING:
+    from shapeclf.morphology.bank import ElementBank
 
 MAX_SIDE = 64
 MAX_RESPONSES = 1 << 24  # For one shape, over all poses, elements and places.
@@ -39,10 +42,10 @@ class Canvas(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         factor = self.side / sketch.SIDE
         return factor * matrix + (0, 0, (factor - 1) / 2), factor * zoom
 
-    def draw(self, shapes: Sequence[Shape]) -> list[np.ndarray]:
-        """Give each shape as uint8 ``(side, side)``."""
+    def __call__(self, shapes: Sequence[Shape]) -> np.ndarray:
+        """Draw shapes, as uint8 ``(shapes, side, side)``."""
         placed = ((shape, *self.placement(shape)) for shape in shapes)
-        return [shape.warp(matrix, self.side, zoom) for shape, matrix, zoom in placed]
+        return np.array([shape.warp(matrix, self.side, zoom) for shape, matrix, zoom in placed])
 
 
 def percent(responses: np.ndarray) -> np.ndarray:
@@ -54,7 +57,7 @@ def percent(responses: np.ndarray) -> np.ndarray:
     return (100 * (responses + 1 - PERFECT)).round(2)
 
 
-class Elements(FeatureKind, tag="elements", frozen=True):
+class Elements(LearnedKind, tag="elements", frozen=True):
     """How well a shape fits each element, and each class's best, at its best pose and place.
 
     Attributes
@@ -73,6 +76,10 @@ class Elements(FeatureKind, tag="elements", frozen=True):
 
     per_template: ClassVar[tuple[str, ...]] = ("names", "labels", "weights", "bias", "floors")
     needs_isolation: ClassVar[bool] = False
+    legend: ClassVar[str] = (
+        "The templates are hit-or-miss elements. In pictures, the shape should cover blue (hit) "
+        "and avoid orange (miss); white is don't-care."
+    )
 
     classes: tuple[str, ...]
     names: tuple[str, ...]
@@ -113,12 +120,9 @@ class Elements(FeatureKind, tag="elements", frozen=True):
         return self.weights.shape[-1]
 
     @property
-    def invariances(self) -> str:
-        """What matching ignores, in words."""
-        rotation = "is ignored" if self.poses.rotations > 1 else "matters"
-        mirroring = "is ignored" if self.poses.mirror else "matters"
-        stretch = "is undone" if self.canvas.unstretch else "matters"
-        return f"Rotation {rotation}, mirroring {mirroring}, and stretch {stretch}."
+    def invariances(self) -> Invariances:
+        rotation = 180 * (self.poses.rotations > 1)
+        return Invariances(rotation, self.poses.mirror, self.canvas.unstretch)
 
     @cached_property
     def _table(self) -> dict[str, tuple[Feature, list[int], bool]]:
@@ -142,11 +146,11 @@ class Elements(FeatureKind, tag="elements", frozen=True):
     def features(self) -> list[Feature]:
         return [feature for feature, _, _ in self._table.values()]
 
-    def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
-        return self.measure(self.canvas.draw(shapes), names)
+    @property
+    def encoder(self) -> Encoder:
+        return self.canvas
 
-    def measure(self, canvases: Sequence[np.ndarray], names: Sequence[str]) -> np.ndarray:
-        """`compute`, for shapes that are on the canvas already."""
+    def measure(self, canvases: np.ndarray, names: Sequence[str]) -> np.ndarray:
         values = np.full((len(canvases), len(names)), -100, np.float32)
         if not (used := self._behind(names)):
             return values
@@ -165,11 +169,13 @@ class Elements(FeatureKind, tag="elements", frozen=True):
     def _behind(self, names: Collection[str]) -> list[int]:
         return sorted({i for name in names if name in self._table for i in self._table[name][1]})
 
-    def _bank(self, used: list[int]) -> ElementBank:
+    def _bank(self, used: list[int]) -> "ElementBank":
+        from shapeclf.morphology.bank import ElementBank  # Loads the SIMD kernels.
+
         arrays = self.weights[used], self.bias[used], np.array(self.labels)[used]
         return ElementBank.of_pictures(*arrays, self.alpha, self.poses)
 
-    def _maps(self, bank: ElementBank, canvas: np.ndarray) -> np.ndarray:
+    def _maps(self, bank: "ElementBank", canvas: np.ndarray) -> np.ndarray:
         """Matches as ``(elements, poses, y, x)``."""
         return percent(bank.maps(canvas[None])[0].swapaxes(0, 1))
 
@@ -193,7 +199,7 @@ class Elements(FeatureKind, tag="elements", frozen=True):
 
     def template_scores(self, shapes: Sequence[Shape]) -> dict[str, np.ndarray]:
         bank = self._bank(list(range(len(self.names))))
-        scores = [self._maps(bank, canvas).max((1, 2, 3)) for canvas in self.canvas.draw(shapes)]
+        scores = [self._maps(bank, canvas).max((1, 2, 3)) for canvas in self.canvas(shapes)]
         return dict(zip(self.names, np.reshape(scores, (-1, len(self.names))).T, strict=True))
 
     def templates_behind(self, names: Collection[str]) -> list[str]:
@@ -212,7 +218,7 @@ class Elements(FeatureKind, tag="elements", frozen=True):
         _, own, counts = self._table[name]
         if not own:
             return []
-        maps = self._maps(self._bank(own), self.canvas.draw([shape])[0])
+        maps = self._maps(self._bank(own), self.canvas([shape])[0])
         best = int(maps.max((1, 2, 3)).argmax())
         peaks = self._peaks(maps[best], self.floors[own[best]]) if counts else []
         return [

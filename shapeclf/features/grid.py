@@ -9,7 +9,7 @@ import numpy as np
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.bank import Bank, corner_bank, image_bank, turned_side
-from shapeclf.features.base import Feature, FeatureKind, Mark
+from shapeclf.features.base import Feature, FeatureKind, Invariances, Mark
 from shapeclf.features.matching import Cost, Engine, Matcher, cell_edges, make_matcher, score
 from shapeclf.segment.shape import Shape
 
@@ -124,6 +124,10 @@ class Grid(FeatureKind, tag="grid", frozen=True):
             for bank in self._sources
             for cell in range(self.grid**2)
         }
+
+    @property
+    def invariances(self) -> Invariances:
+        return Invariances(rotation=0, mirroring=False)
 
     def features(self) -> list[Feature]:
         return [Feature(name, self._words(*place), rank=1) for name, place in self._cells.items()]

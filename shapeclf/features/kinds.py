@@ -1,8 +1,9 @@
-"""Every kind of feature, and sets of them."""
+"""The registry of kinds of feature, and sets of them."""
 
-from collections.abc import Collection, Sequence
+from abc import ABC
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from typing import get_args
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -12,6 +13,7 @@ from shapeclf.features.base import Feature, FeatureKind
 from shapeclf.features.corners import Corners
 from shapeclf.features.elements import Elements
 from shapeclf.features.grid import Grid
+from shapeclf.features.learning import LearnedKind
 from shapeclf.features.measures import Measures
 from shapeclf.features.parts import Parts
 from shapeclf.features.size import Size
@@ -19,15 +21,52 @@ from shapeclf.features.templates.kind import Templates
 from shapeclf.segment.isolate import Isolation
 from shapeclf.segment.shape import Shape
 
-Kind = Grid | Corners | Measures | Size | Parts | Templates | Elements
-"""What a model file may hold. A kind without settings is also offered to training, by its tag."""
+KINDS: dict[str, type[FeatureKind]] = {}
+"""What a model file may hold, by tag."""
 
-FIXED_KINDS: dict[str, Kind] = {
-    kind().tag: kind()
-    for kind in get_args(Kind)
-    if not any(field.required for field in msgspec.structs.fields(kind))
-}
-"""The kinds that need no learning, by the name that ``features`` knows them by."""
+K = TypeVar("K", bound=type[FeatureKind])
+
+if TYPE_CHECKING:
+    Kind = FeatureKind
+else:
+
+    class Kind(ABC):  # noqa: B024
+        """Stands for any registered kind in a stored struct; `decoding_kinds` fills it in."""
+
+
+def register(kind: K) -> K:
+    """Let model files hold a kind, and offer it to ``--features`` by its tag."""
+    KINDS[str(kind.__struct_config__.tag)] = kind
+    Kind.register(kind)  # type: ignore[attr-defined]
+    return kind
+
+
+for _kind in (Grid, Corners, Measures, Size, Parts, Templates, Elements):
+    register(_kind)
+
+
+def fixed_kinds() -> dict[str, FeatureKind]:
+    """The kinds that need no learning, with their default settings."""
+    return {tag: kind() for tag, kind in KINDS.items() if not issubclass(kind, LearnedKind)}
+
+
+def learned_kinds() -> dict[str, type[LearnedKind]]:
+    """The kinds that fit themselves. Others are fitted by a learner that needs torch."""
+    learned = {tag: kind for tag, kind in KINDS.items() if issubclass(kind, LearnedKind)}
+    return {tag: kind for tag, kind in learned.items() if "fit" in vars(kind)}
+
+
+def decoding_kinds(decode_array: Callable[[type, Any], Any]) -> Callable[[type, Any], Any]:
+    """Extend a msgspec ``dec_hook`` for arrays to one that also decodes `Kind`."""
+
+    def hook(wanted: type, data: Any) -> Any:
+        if wanted is not Kind:
+            return decode_array(wanted, data)
+        if (tag := msgspec.convert(data, dict).get("kind")) not in list(KINDS):
+            raise ValueError(f"there is no kind of feature {tag!r}")
+        return msgspec.convert(data, KINDS[tag], dec_hook=hook)
+
+    return hook
 
 
 class FeatureSet(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fields=True):
@@ -65,6 +104,7 @@ def of_families(families: str | Sequence[str]) -> FeatureSet:
     """Fixed kinds over the isolated shape, by their names in a list or between commas."""
     listed = families.split(",") if isinstance(families, str) else families
     names = dict.fromkeys(name.strip() for name in listed)
-    if not names or names.keys() - FIXED_KINDS.keys():
-        raise ShapeclfError(f"Choose features from {', '.join(FIXED_KINDS)}, not {families!r}.")
-    return FeatureSet(tuple(FIXED_KINDS[name] for name in names), Isolation())
+    kinds = fixed_kinds()
+    if not names or names.keys() - kinds.keys():
+        raise ShapeclfError(f"Choose features from {', '.join(kinds)}, not {families!r}.")
+    return FeatureSet(tuple(kinds[name] for name in names), Isolation())

@@ -1,17 +1,16 @@
 """Named region measures, which ignore position, rotation and scale."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import cv2
+import msgspec
 import numpy as np
 
-from shapeclf.features.base import Feature, FeatureKind, Mark
+from shapeclf.features.base import Feature, FeatureKind, Invariances, Mark
 from shapeclf.features.region import CIRCLE, Region
 from shapeclf.segment.outline import as_pairs
 from shapeclf.segment.shape import Shape
-
-DENT = 0.05  # The least depth of a dent, as a share of the shape's length.
 
 PLAINEST = ("holes", "solidity", "elongation", "roundness", "dents")
 
@@ -30,7 +29,7 @@ def _hull(region: Region) -> list[np.ndarray]:
 
 def _dent_floors(region: Region) -> list[np.ndarray]:
     depths, floors = region.dents
-    shown = floors[depths >= min(DENT, depths.max())]
+    shown = floors[depths >= min(region.least_dent, depths.max())]
     return [region.hull, *(as_pairs(floor + region.length / 40 * CIRCLE) for floor in shown)]
 
 
@@ -123,8 +122,8 @@ MEASURES = {
         _centres,
     ),
     "dents": Measure(
-        f"number of dents deeper than {DENT:.0%} of its length",
-        lambda r: (r.dents[0] >= DENT).sum(),
+        "number of dents deeper than {least_dent:.0%} of its length",
+        lambda r: (r.dents[0] >= r.least_dent).sum(),
         _dent_floors,
     ),
     "dent_depth": Measure(
@@ -145,16 +144,29 @@ def closed_lines(shape: Shape, lines: Sequence[np.ndarray]) -> list[np.ndarray]:
 
 
 class Measures(FeatureKind, tag="measures", frozen=True):
-    """The features of `MEASURES`."""
+    """Region properties, as in `skimage.measure.regionprops` but on the sub-pixel outline.
+
+    ``least_dent`` is the depth from which a dent is counted, as a share of the shape's length.
+    """
+
+    least_dent: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.05
+
+    @property
+    def invariances(self) -> Invariances:
+        return Invariances()
 
     def features(self) -> list[Feature]:
         return [
-            Feature(name, measure.words, -(name in PLAINEST)) for name, measure in MEASURES.items()
+            Feature(name, measure.words.format(least_dent=self.least_dent), -(name in PLAINEST))
+            for name, measure in MEASURES.items()
         ]
 
     def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
-        values = [[MEASURES[name].value(r) for name in names] for r in map(Region, shapes)]
+        regions = (Region(shape, self.least_dent) for shape in shapes)
+        values = [[MEASURES[name].value(region) for name in names] for region in regions]
         return np.array(values, np.float32).reshape(len(shapes), len(names))
 
     def evidence(self, shape: Shape, name: str) -> list[Mark]:
-        return [Mark(closed_lines(shape, MEASURES[name].lines(Region(shape))), "guide")]
+        return [
+            Mark(closed_lines(shape, MEASURES[name].lines(Region(shape, self.least_dent))), "guide")
+        ]

@@ -1,17 +1,19 @@
-"""Learned parts: short stretches of outline, matched at any place, angle and size."""
+"""Contour fragments: found by k-means, and matched by Procrustes analysis at every place."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import cv2
+import msgspec
 import numpy as np
 
 from shapeclf._util.arrays import check_array
 from shapeclf._util.jit import kernel
-from shapeclf.features.base import Feature, FeatureKind, Mark, fit_marks
-from shapeclf.features.templates.portrait import by_kinship
+from shapeclf.features.base import Feature, Invariances, Mark, fit_marks
+from shapeclf.features.learning import Encoder, Examples, LearnedKind
+from shapeclf.features.templates.portrait import by_typicality
 from shapeclf.segment.outline import as_pairs
 from shapeclf.segment.shape import Shape
 
@@ -19,7 +21,6 @@ POINTS = 128  # Of a whole outline.
 LENGTH = 13  # Points of a part.
 STRIDES = (1, 3)  # A part spans about a tenth of the outline, or a good quarter.
 PER_STRIDE = 6
-SHARPNESS = 25  # Turns the misfit into a score.
 MISFIT = 0.06  # The gap that counts as a poor fit, as a share of the part's length.
 
 
@@ -54,12 +55,15 @@ def _mirrored(lines: np.ndarray) -> np.ndarray:
 
 
 def _locate(lines: np.ndarray, part: np.ndarray, stride: int) -> tuple[np.ndarray, ...]:
-    """Scores from 0 to 100, where each match starts, and whether it is on the mirrored line."""
+    """Misfits from 0 to 1, where each match starts, and whether it is on the mirrored line."""
     (fit, start), (other, other_start) = (
         _search(z, part, stride) for z in (lines, _mirrored(lines))
     )
-    score = 100 * np.exp(-SHARPNESS * (1 - np.maximum(fit, other)).clip(0))
-    return score.round(2), np.where(other > fit, other_start, start), other > fit
+    return (
+        (1 - np.maximum(fit, other)).clip(0),
+        np.where(other > fit, other_start, start),
+        other > fit,
+    )
 
 
 def _normalised(lines: np.ndarray, part: slice = slice(None)) -> np.ndarray:
@@ -78,7 +82,7 @@ def _laid(line: np.ndarray, part: np.ndarray, stride: int) -> tuple[np.ndarray, 
     return (_mirrored(placed), _mirrored(found)) if mirrored else (placed, found)
 
 
-class Parts(FeatureKind, tag="parts", frozen=True):
+class Parts(LearnedKind, tag="parts", frozen=True):
     """The best match to each learned part, anywhere on the outline.
 
     Attributes
@@ -86,14 +90,18 @@ class Parts(FeatureKind, tag="parts", frozen=True):
     points : float32, (parts, LENGTH, 2)
     settings : float32, (parts, POINTS, 2)
         For pictures: a typical outline that has each part, of the class that it is named after.
+    sharpness
+        A misfit of ``m`` scores ``100 * exp(-sharpness * m)``.
     """
 
+    is_supervised: ClassVar[bool] = False  # The labels only name the parts.
     per_template: ClassVar[tuple[str, ...]] = ("names", "strides", "points", "settings")
 
     names: tuple[str, ...]
     strides: tuple[int, ...]
     points: np.ndarray
     settings: np.ndarray
+    sharpness: Annotated[float, msgspec.Meta(gt=0, le=1000)] = 25.0
 
     def __post_init__(self) -> None:
         count = len(self.names)
@@ -110,20 +118,37 @@ class Parts(FeatureKind, tag="parts", frozen=True):
         curves = (self.points @ np.array([1, 1j])).astype(np.complex64)
         return dict(zip(self.names, zip(curves, self.strides, strict=True), strict=True))
 
+    @property
+    def invariances(self) -> Invariances:
+        return Invariances()
+
     def features(self) -> list[Feature]:
         words = "best match to this learned piece of outline, at any place and angle (0–100)"
         return [Feature(name, words) for name in self.names]
 
-    def scores(self, lines: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        """`compute`, for what `outlines` gives."""
-        scores = [_locate(lines, *self._parts[name])[0] for name in names]
-        return np.array(scores, np.float32).reshape(len(names), len(lines)).T
+    @classmethod
+    def fit(cls, examples: Examples, count: int) -> "Parts":
+        return learn_parts(
+            examples.encode(outlines), examples.labels, examples.classes, examples.seed
+        )
 
-    def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
-        return self.scores(outlines(shapes), names)
+    @classmethod
+    def encoders(cls) -> Sequence[Encoder]:
+        return [outlines]
 
-    def template_scores(self, shapes: Sequence[Shape]) -> dict[str, np.ndarray]:
-        return dict(zip(self.names, self.compute(shapes, self.names).T, strict=True))
+    @classmethod
+    def possible_names(cls, classes: Sequence[str]) -> list[str]:
+        numbers = range(1, PER_STRIDE * len(STRIDES) + 1)
+        return [f"part.{label}.{number}" for label in classes for number in numbers]
+
+    @property
+    def encoder(self) -> Encoder:
+        return outlines
+
+    def measure(self, encoded: np.ndarray, names: Sequence[str]) -> np.ndarray:
+        misfits = np.array([_locate(encoded, *self._parts[name])[0] for name in names], np.float32)
+        scores = 100 * np.exp(-self.sharpness * misfits.reshape(len(names), len(encoded)).T)
+        return scores.round(2)
 
     def templates_behind(self, names: Collection[str]) -> list[str]:
         return [name for name in self.names if name in names]
@@ -152,22 +177,18 @@ class Parts(FeatureKind, tag="parts", frozen=True):
 
 
 def learn_parts(lines: np.ndarray, labels: np.ndarray, classes: Sequence[str], seed: int) -> Parts:
-    """Find the stretches that recur in some outlines.
-
-    The labels only name the parts, so a part scores no better on these shapes' classes than it
-    will on new ones.
-    """
+    """Cluster the stretches of some outlines, and name each cluster after the class it suits."""
     random = np.random.default_rng(seed)
     sample = random.permutation(len(lines))[:1000]
     lines, labels = lines[sample], labels[sample]
     parts = [(part, stride) for stride in STRIDES for part in _clusters(lines, stride, random)]
     names, settings, counts = [], [], Counter[str]()
     for part, stride in parts:
-        score, start, mirrored = _locate(lines, part, stride)
-        label = (np.bincount(labels, score) / np.bincount(labels).clip(1)).argmax()
+        misfit, start, mirrored = _locate(lines, part, stride)
+        label = (np.bincount(labels, 1 - misfit) / np.bincount(labels).clip(1)).argmax()
         counts[classes[label]] += 1
         names.append(f"part.{classes[label]}.{counts[classes[label]]}")
-        best = np.lexsort((-score, labels != label))[: min(8, np.count_nonzero(labels == label))]
+        best = np.lexsort((misfit, labels != label))[: min(8, np.count_nonzero(labels == label))]
         turned = np.where(mirrored[best, None], _mirrored(lines[best]), lines[best])
         rolled = np.take_along_axis(turned, (start[best, None] + np.arange(POINTS)) % POINTS, 1)
         settings.append(_typical(rolled, mirrored[best]))
@@ -180,7 +201,7 @@ def _typical(lines: np.ndarray, mirrored: np.ndarray) -> np.ndarray:
     lines = lines - lines.mean(axis=1, keepdims=True)
     lines /= np.linalg.norm(lines, axis=1, keepdims=True) + 1e-9
     overlaps = lines @ lines.conj().T
-    first, *_ = alike = by_kinship(np.abs(overlaps))[:3]
+    first, *_ = alike = by_typicality(np.abs(overlaps))[:3]
     average = overlaps[first, alike] * np.abs(overlaps[first, alike]) ** 8 @ lines[alike]
     return _mirrored(average) if mirrored[first] else average
 

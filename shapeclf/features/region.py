@@ -15,8 +15,8 @@ CIRCLE = np.exp(2j * np.pi * np.arange(65) / 64)
 class Region:
     """One isolated shape, in the pixels of its ``cover``. Outlines ignore holes."""
 
-    def __init__(self, shape: Shape) -> None:
-        self.shape = shape
+    def __init__(self, shape: Shape, least_dent: float = 0.0) -> None:
+        self.shape, self.least_dent = shape, least_dent
         self.edge, self.perimeter = shape.outlines[0]
         self.outlines = [as_pairs(points) for points, _ in shape.outlines]
 

@@ -7,7 +7,7 @@ import cv2
 import msgspec
 import numpy as np
 
-from shapeclf.features.base import Feature, FeatureKind, Mark
+from shapeclf.features.base import Feature, FeatureKind, Invariances, Mark
 from shapeclf.features.measures import closed_lines
 from shapeclf.features.region import Region
 from shapeclf.segment.shape import Shape
@@ -18,6 +18,10 @@ class Size(FeatureKind, tag="size", frozen=True):
 
     pixel: Annotated[float, msgspec.Meta(gt=0, le=1e12)] = 1.0
     unit: str = "px"
+
+    @property
+    def invariances(self) -> Invariances:
+        return Invariances()
 
     def features(self) -> list[Feature]:
         return [

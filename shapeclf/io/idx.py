@@ -11,8 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from shapeclf.errors import ShapeclfError
+from shapeclf.io.faults import MAX_PIXELS
 from shapeclf.io.items import SPLITS, Item
-from shapeclf.io.read import MAX_PIXELS
 
 TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 

@@ -1,7 +1,6 @@
 """Read one image: upright, and on one intensity scale whatever its format."""
 
 import os
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,21 +9,15 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from shapeclf.errors import ShapeclfError
-from shapeclf.io import formats
+from shapeclf.io.faults import MAX_PIXELS, RefusedError, check_extent, fault_of
 from shapeclf.io.levels import flatten, to_uint8
 
-MAX_PIXELS = 210_000_000  # The largest phone cameras give 200 million.
-DECODERS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
-ORIENTATION = 274  # The TIFF tag.
+DECODERS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "JPEG2000")
 TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")
-# Under 1,024 pixels a side, and grey, RGB or RGBA of at most 8 bits.
-PLAIN_PNG = re.compile(rb"(?s)\x89PNG.{8}IHDR(\0\0[\0-\3].){2}[\1-\10][\0\2\6]")
-PNG_END = b"IEND\xaeB`\x82"
-PLAIN_BYTES = 1 << 16
 
 if Image.MAX_IMAGE_PIXELS is not None:  # Pillow refuses twice this number.
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
@@ -64,7 +57,7 @@ def read_image(source: Source, max_side: int | None = None) -> Picture:
     3.0
     """
     if isinstance(source, str | os.PathLike):
-        with _opened(source, quick=True) as image:
+        with _opened(source) as image:
             values, scale = (
                 _decode(image, max_side) if isinstance(image, Image.Image) else (image, 1)
             )
@@ -82,7 +75,7 @@ def read_labels(source: Source) -> np.ndarray:
     """
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
-        with _opened(source) as image:
+        with _opened(source, indices=True) as image:
             if isinstance(image, Image.Image):
                 ImageOps.exif_transpose(image, in_place=True)
             values = _checked(image)
@@ -105,7 +98,8 @@ def looks_like_image(path: str) -> bool:
     """Tell by its first bytes whether a file is in a format that can be read."""
     try:
         with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
-            Image.open(file, formats=DECODERS)
+            if file.read(4) not in TIFF_STARTS:
+                Image.open(file, formats=DECODERS)
     except (UnidentifiedImageError, ValueError):
         return False
     except (OSError, Image.DecompressionBombError):
@@ -113,53 +107,34 @@ def looks_like_image(path: str) -> bool:
     return True
 
 
-class _RefusedError(Exception):
-    """A fault and its remedy, worded to follow the name of the file."""
-
-
 @contextmanager
 def _opened(
-    path: str | os.PathLike[str], quick: bool = False
+    path: str | os.PathLike[str], indices: bool = False
 ) -> Iterator[Image.Image | np.ndarray]:
     """Open a file of one image within the limit, and name it in any fault while it is decoded."""
     try:
-        # Pillow scrambles some rotated TIFFs when it is given their path.
         with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
-            pixels = _plain_png(file) if quick else None
-            yield _identify(file) if pixels is None else pixels
+            yield _identify(file, indices)
     except Exception as error:  # Decoders raise nearly anything on damaged files.
-        raise ShapeclfError(f"{os.fspath(path)} {_fault(error, path)}") from error
+        raise ShapeclfError(f"{os.fspath(path)} {fault_of(error, path)}") from error
 
 
-def _plain_png(file: BinaryIO) -> np.ndarray | None:
-    """Decode a small, plain PNG with OpenCV; on these, Pillow's overhead outweighs the decoding."""
-    data = file.read(PLAIN_BYTES)
-    if not (PLAIN_PNG.match(data) and data.endswith(PNG_END)):
-        return None
-    if any(chunk in data for chunk in (b"eXIf", b"acTL", b"tRNS", b"iCCP")):
-        return None
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None or pixels.ndim == 2:
-        return pixels
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
-
-
-def _identify(file: BinaryIO) -> Image.Image | np.ndarray:
-    file.seek(0)
+def _identify(file: BinaryIO, indices: bool) -> Image.Image | np.ndarray:
+    """TIFF is decoded by tifffile, and every other format by Pillow."""
     start = file.read(12)
     if not start:
-        raise _RefusedError("is an empty file. Copy or export it again.")
-    try:
-        image = Image.open(file, formats=_heic() if start[4:11] in HEIC_BRANDS else DECODERS)
-    except UnidentifiedImageError:
-        if start[:4] not in TIFF_STARTS:
-            raise
-        return _scientific_tiff(file)
+        raise RefusedError("is an empty file. Copy or export it again.")
+    if start[:4] in TIFF_STARTS:
+        from shapeclf.io.tiff import decode_tiff
+
+        file.seek(0)
+        return _checked(decode_tiff(file, indices))
+    image = Image.open(file, formats=_heic() if start[4:11] in HEIC_BRANDS else DECODERS)
     # The further frames of a phone's MPO are previews and depth maps.
     many = image.format != "MPO" and getattr(image, "is_animated", False)
-    _check_extent(*image.size, many)
-    if image.mode in ("RGB", "RGBA") and image.tile and ";16" in str(image.tile[0][3]):
-        return _deep_colour(file, image)
+    check_extent(*image.size, many)
+    if image.format == "PNG" and image.tile and image.tile[0].args == "RGB;16B":
+        return _deep_png(file, image)
     return image
 
 
@@ -167,70 +142,30 @@ def _heic() -> tuple[str, ...]:
     try:
         import pillow_heif
     except ImportError:
-        raise _RefusedError("is HEIC, which needs: pip install 'shapeclf[heic]'") from None
+        raise RefusedError("is HEIC, which needs: pip install 'shapeclf[heic]'") from None
     pillow_heif.register_heif_opener()
     return ("HEIF", "AVIF")
 
 
-def _scientific_tiff(file: BinaryIO) -> np.ndarray:
-    """Read the TIFFs that Pillow has no mode for, such as those of 64-bit floats."""
-    import tifffile
-
-    file.seek(0)
-    with tifffile.TiffFile(file) as tiff:
-        page = tiff.pages.first
-        _check_extent(page.imagewidth, page.imagelength, len(tiff.pages) > 1)
-        if page.samplesperpixel > 4 or page.imagedepth > 1:
-            raise _RefusedError("holds a stack of planes. Save each as a file of its own.")
-        values = page.asarray()
-        return _checked(np.moveaxis(values, 0, -1) if page.axes == "SYX" else values)
-
-
-def _deep_colour(file: BinaryIO, image: Image.Image) -> Image.Image | np.ndarray:
-    """Pillow keeps the top byte of 16-bit colour, which leaves little of 12 bits held in 16."""
-    if np.max(image.getextrema()[:3]) >= 64 or image.mode == "RGBA":
+def _deep_png(file: BinaryIO, image: Image.Image) -> Image.Image | np.ndarray:
+    """Pillow gives one byte of each 16-bit colour sample, so ask it for the other one too."""
+    if np.max(image.getextrema()[:3]) >= 64:
         return image
-    file.seek(0)
-    data = np.frombuffer(file.read(), np.uint8)
-    return _checked(cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR))[..., ::-1]
-
-
-def _check_extent(width: int, height: int, many: bool) -> None:
-    if width * height > MAX_PIXELS:
-        raise Image.DecompressionBombError
-    if many:
-        raise _RefusedError("has several pages or frames. Save each as a file of its own.")
-
-
-def _fault(error: Exception, path: str | os.PathLike[str]) -> str:
-    suffix = formats.suffix_of(path)
-    match error:
-        case _RefusedError():
-            return str(error)
-        case Image.DecompressionBombError():
-            return f"has more than the limit of {MAX_PIXELS:,} pixels. Scale it down or crop it."
-        case MemoryError():
-            return "does not fit in memory. Scale it down, or use fewer --jobs."
-        case UnidentifiedImageError() if suffix in formats.UNREADABLE:
-            return f"is in a format that is not read ({suffix}). Convert it to PNG."
-        case UnidentifiedImageError():
-            return f"is damaged or is not an image. Give {formats.READ}."
-        case OSError(strerror=str(reason)):
-            return f"cannot be read: {reason.lower()}. Check the path and its permissions."
-    return f"is truncated or damaged ({error}). Copy or export it again."
+    low = Image.open(file, formats=["PNG"])
+    low.tile = [low.tile[0]._replace(args="RGB;16L")]
+    high, low_byte = (np.asarray(ImageOps.exif_transpose(one), np.uint16) for one in (image, low))
+    return high << 8 | low_byte
 
 
 def _decode(image: Image.Image, max_side: int | None) -> tuple[np.ndarray, int]:
     """Give upright pixels, and the factor by which they have been reduced so far."""
-    if (pixels := _plain_tiff(image)) is not None:
-        return pixels, 1
     scale, long_side = 1, max(image.size)
     if max_side and long_side > max_side and image.format in ("JPEG", "MPO"):
         wanted = next((s for s in (2, 4) if long_side <= s * max_side), 8)
         image.draft(None, (max(image.width // wanted, 1), max(image.height // wanted, 1)))
         scale = image.decoderconfig[0] if image.decoderconfig else 1  # type: ignore[attr-defined]
     image.load()
-    if "exif" in image.info:  # TIFFs are turned as they load.
+    if "exif" in image.info:
         ImageOps.exif_transpose(image, in_place=True)
 
     if "transparency" in image.info and not image.mode.startswith("I"):
@@ -244,18 +179,6 @@ def _decode(image: Image.Image, max_side: int | None) -> tuple[np.ndarray, int]:
     if image.mode in ("RGB", "RGBA") and (factor := _factor(max(image.size), max_side)) > 1:
         image, scale = image.reduce(factor), scale * factor  # Spares two copies at full size.
     return np.asarray(image), scale
-
-
-def _plain_tiff(image: Image.Image) -> np.ndarray | None:
-    """Take one upright, unpacked grey strip as it lies; loading it would parse every tag again."""
-    if not isinstance(image, TiffImagePlugin.TiffImageFile) or ORIENTATION in image.tag_v2:
-        return None
-    match image.tile:
-        case [("raw", (0, 0, image.width, image.height), int(offset), ("L", 0, 1))] if image.fp:
-            image.fp.seek(offset)
-            data = image.fp.read(image.width * image.height)
-            return np.frombuffer(data, np.uint8).reshape(image.height, image.width)
-    return None
 
 
 def _grey_palette(image: Image.Image) -> np.ndarray | None:

@@ -6,9 +6,9 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from shapeclf.model.columns import Columns, match_table
 from shapeclf.model.quantiles import ClassQuantiles
 from shapeclf.model.record import Share
-from shapeclf.model.sheet import Columns, match_table
 from shapeclf.rules import tree
 from shapeclf.rules.tree import RuleList
 
@@ -40,7 +40,7 @@ class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         columns: Columns,
         labels: np.ndarray,
         classes: Sequence[str],
-        spread: ClassQuantiles,
+        quantiles: ClassQuantiles,
         measured: bool,
     ) -> "Familiarity":
         """Set limits a little beyond the training rows, and further beyond few of them.
@@ -53,12 +53,12 @@ class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if not measured:
             room = 0.5 + 20 / len(labels)
             names = tree.feature_names(rules)
-            return cls(None, tuple(_range(None, n, spread.of(n), room, 0) for n in names))
+            return cls(None, tuple(_range(None, n, quantiles.of(n), room, 0) for n in names))
         ranges = [
             _range(
                 classes[label],
                 name,
-                spread.of(name)[label],
+                quantiles.of(name)[label],
                 0.15 + 4 / count,
                 least * (1 + 3 / count),
             )

@@ -1,21 +1,45 @@
 """A rule list with its templates, and what was measured about it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from shapeclf.features.base import match_name
-from shapeclf.features.templates.kind import Templates
+from shapeclf.features.base import FeatureKind, match_name
+from shapeclf.features.kinds import Kind
 from shapeclf.model.checks import Familiarity
-from shapeclf.model.confidence import Calibration, Support, signs
+from shapeclf.model.columns import Columns, closest_class
+from shapeclf.model.confidence import Calibration, Support, confidence_inputs
 from shapeclf.model.quantiles import ClassQuantiles
 from shapeclf.model.record import Share
-from shapeclf.model.sheet import Columns, closest_class
 from shapeclf.rules import tree
 from shapeclf.rules.apply import apply
 from shapeclf.rules.tree import RuleList
+
+
+class ModelSize(NamedTuple):
+    """What a reader must take in."""
+
+    conditions: int
+    templates: int
+
+    @property
+    def total(self) -> int:
+        return self.conditions + self.templates
+
+
+def rule_features(rules: RuleList, classes: Sequence[str]) -> list[str]:
+    """The features that some rules need; the closest template needs every class's match."""
+    matches = map(match_name, classes) if tree.uses_closest(rules) else ()
+    return list(dict.fromkeys([*tree.feature_names(rules), *matches]))
+
+
+def size_of(rules: RuleList, kinds: Iterable[FeatureKind], classes: Sequence[str]) -> ModelSize:
+    """Count some rules' conditions, and the learned templates that they read."""
+    names = set(rule_features(rules, classes))
+    templates = sum(len(kind.templates_behind(names)) for kind in kinds)
+    return ModelSize(len(tree.conditions(rules)), templates)
 
 
 class Decisions(NamedTuple):
@@ -35,8 +59,8 @@ class Classifier(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=Tr
     """
 
     rules: RuleList
-    templates: Templates | None
-    spread: ClassQuantiles
+    templates: Kind | None
+    quantiles: ClassQuantiles
     familiarity: Familiarity
     support: Support = ()
     calibration: Calibration | None = None
@@ -48,11 +72,6 @@ class Classifier(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=Tr
         if not all(0 <= right <= decided for decided, right in self.support):
             raise ValueError("a rule's support is not a count of right answers among more")
 
-    def rule_features(self, classes: Sequence[str]) -> list[str]:
-        """The features that the rules need; the closest template needs every class's match."""
-        matches = map(match_name, classes) if tree.uses_closest(self.rules) else ()
-        return list(dict.fromkeys([*tree.feature_names(self.rules), *matches]))
-
     def decide(self, columns: Columns, classes: Sequence[str], rows: int) -> Decisions:
         """Apply the rules to columns of features. A confidence that is unknown is NaN."""
         answers, deciders = apply(
@@ -60,7 +79,9 @@ class Classifier(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=Tr
         )
         confidences = np.full(rows, np.nan)
         if self.calibration:
-            evidence = signs(self.rules, self.support, deciders, columns, classes, self.spread)
+            evidence = confidence_inputs(
+                self.rules, self.support, deciders, columns, classes, self.quantiles
+            )
             confidences = self.calibration.apply(evidence)
         return Decisions(
             answers, deciders, confidences, self.familiarity.strangers(columns, answers, classes)

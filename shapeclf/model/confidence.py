@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from shapeclf.model.columns import Columns, match_table
 from shapeclf.model.quantiles import ClassQuantiles
-from shapeclf.model.sheet import Columns, match_table
 from shapeclf.rules import tree
 from shapeclf.rules.tree import Compare, CompareFeatures, Condition, RuleList
 
@@ -22,27 +22,29 @@ def support_of(rules: RuleList, deciders: np.ndarray, right: np.ndarray) -> Supp
     return tuple((int((deciders == n).sum()), int(right[deciders == n].sum())) for n in lines)
 
 
-def clearance(condition: Condition, columns: Columns, spread: ClassQuantiles) -> np.ndarray | float:
+def clearance(
+    condition: Condition, columns: Columns, quantiles: ClassQuantiles
+) -> np.ndarray | float:
     """How far each row is from changing a condition's truth, in ranges of its feature."""
     match condition:
         case Compare(name, _, value):
-            return np.abs(columns[name] - value) / spread.scales[name]
+            return np.abs(columns[name] - value) / quantiles.scales[name]
         case CompareFeatures(name, _, other):
-            return np.abs(columns[name] - columns[other]) / spread.scales[name]
+            return np.abs(columns[name] - columns[other]) / quantiles.scales[name]
     return 1.0
 
 
-def signs(
+def confidence_inputs(
     rules: RuleList,
     support: Support,
     deciders: np.ndarray,
     columns: Columns,
     classes: Sequence[str],
-    spread: ClassQuantiles,
+    quantiles: ClassQuantiles,
 ) -> np.ndarray:
-    """What speaks for each row's answer, as ``(rows, 3)``.
+    """Inputs of the confidence curve, a row of three for each answer.
 
-    That is the log-odds of the deciding line's record; the lead of the closest template over the
+    They are the log-odds of the deciding line's record; the lead of the closest template over the
     next class's, where it decides; and the clearance of the tightest condition on the way.
     """
     decided, right = np.array(support).T
@@ -53,13 +55,13 @@ def signs(
         lead = np.where(deciders == len(rules.rules), (first - second).clip(max=50) / 5, 0)
     for number, rule in enumerate(rules.rules):
         for condition in tree.conditions(rule):
-            nearer = np.fmin(tightest, clearance(condition, columns, spread))
+            nearer = np.fmin(tightest, clearance(condition, columns, quantiles))
             tightest = np.where(deciders >= number, nearer, tightest)
     return np.column_stack([record, lead, 5 * np.sqrt(tightest)])
 
 
 class Calibration(msgspec.Struct, frozen=True):
-    """A logistic curve over `signs`, fitted on ``rows`` answers.
+    """Platt scaling: a logistic curve over `confidence_inputs`, fitted on ``rows`` answers.
 
     They are held out, except that for edited rules ``in_training`` of them were not.
     """

@@ -1,4 +1,4 @@
-"""The least change in an image's features that would give it another class."""
+"""Counterfactual explanations: the least change in features that would give another class."""
 
 import heapq
 import itertools
@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shapeclf.features.base import match_name
+from shapeclf.model.columns import closest_class
 from shapeclf.model.quantiles import ClassQuantiles
-from shapeclf.model.sheet import closest_class
 from shapeclf.rules import tree
 from shapeclf.rules.apply import apply, holds
 from shapeclf.rules.tree import Closest, Compare, CompareFeatures, Condition, RuleList
@@ -38,17 +38,17 @@ class Counterfactual(NamedTuple):
 
 
 def nearest_counterfactual(
-    rules: RuleList, classes: Sequence[str], spread: ClassQuantiles, values: dict[str, float]
+    rules: RuleList, classes: Sequence[str], quantiles: ClassQuantiles, values: dict[str, float]
 ) -> Counterfactual | None:
     """Search outward from some feature values, one threshold at a time, for another answer.
 
     >>> from shapeclf.rules.tree import Rule
-    >>> spread = ClassQuantiles.measure(["holes"], np.array([[0.0], [1.0]]), np.array([0, 1]), 2)
+    >>> quantiles = ClassQuantiles.measure(["holes"], np.array([[0.0], [1.0]]), np.array([0, 1]), 2)
     >>> rules = RuleList((Rule("ring", Compare("holes", ">=", 1)),), "disc")
-    >>> nearest_counterfactual(rules, ["disc", "ring"], spread, {"holes": 2}).changes
+    >>> nearest_counterfactual(rules, ["disc", "ring"], quantiles, {"holes": 2}).changes
     (Change(feature='holes', old=2.0, new=0.0),)
     """
-    space = _Space(rules, classes, spread, list(values))
+    space = _Space(rules, classes, quantiles, list(values))
     start = np.array(list(values.values()), np.float32)
     [answer], [line] = space.decide(start[None])
     order, seen, tried = itertools.count(), {start.tobytes()}, 0
@@ -76,12 +76,12 @@ class _Space:
     """Rows of feature values, and the steps that carry one across a threshold."""
 
     def __init__(
-        self, rules: RuleList, classes: Sequence[str], spread: ClassQuantiles, names: list[str]
+        self, rules: RuleList, classes: Sequence[str], quantiles: ClassQuantiles, names: list[str]
     ) -> None:
-        self.rules, self.classes, self.spread, self.names = rules, classes, spread, names
+        self.rules, self.classes, self.quantiles, self.names = rules, classes, quantiles, names
         self.index = {name: i for i, name in enumerate(names)}
         self.matches = [self.index[n] for n in map(match_name, classes) if n in self.index]
-        self.scales = np.array([spread.scales[name] for name in names])
+        self.scales = np.array([quantiles.scales[name] for name in names])
         if self.matches:  # They are compared with each other, so they share a scale.
             self.scales[self.matches] = self.scales[self.matches].mean()
 
@@ -129,7 +129,7 @@ class _Space:
 
     def _is_count(self, name: str) -> bool:
         """Whether a feature took whole values in training, so that it moves in whole steps."""
-        ends = self.spread.of(name)[:, [0, -1]]
+        ends = self.quantiles.of(name)[:, [0, -1]]
         ends = ends[np.isfinite(ends)]
         return len(np.unique(ends)) > 1 and not (ends % 1).any()
 

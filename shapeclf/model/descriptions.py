@@ -11,9 +11,9 @@ from shapeclf._util.parallel import map_batches
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.grid import Grid
 from shapeclf.features.kinds import FeatureSet, of_families
-from shapeclf.features.table import TableSettings
 from shapeclf.io.inputs import Images, as_items
-from shapeclf.model.model import Model
+from shapeclf.model.model import BaseModel
+from shapeclf.model.table import TableSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ def describe(
     images: Images,
     *,
     features: str | Sequence[str] | None = None,
-    model: Model | None = None,
+    model: BaseModel | None = None,
     jobs: int | None = 1,
     **grid: Any,
 ) -> Descriptions:

@@ -1,24 +1,26 @@
 """Why one image got its answer, read from the very values that gave it."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from shapeclf._util.parallel import single_threaded
 from shapeclf.features.base import match_name
-from shapeclf.io.items import Item
+from shapeclf.io.inputs import as_item
 from shapeclf.io.read import Source
 from shapeclf.model.checks import Status
+from shapeclf.model.columns import Columns, closest_class
 from shapeclf.model.counterfactual import Counterfactual, nearest_counterfactual
-from shapeclf.model.model import Model, Prediction
-from shapeclf.model.sheet import Columns, closest_class
+from shapeclf.model.model import BaseModel
+from shapeclf.model.predict import classify
+from shapeclf.model.prediction import Prediction
 from shapeclf.rules import tree
 from shapeclf.rules.apply import holds
 from shapeclf.rules.text import format_expression, format_lines, format_name
 from shapeclf.rules.tree import Compare, CompareFeatures, Condition, RuleList
-from shapeclf.segment.isolate import WORKING_SIDE, read_shape
+from shapeclf.segment.isolate import WORKING_SIDE
 from shapeclf.segment.shape import Shape
 
 CLOSEST = 3  # Classes whose templates are listed.
@@ -72,7 +74,7 @@ class Explanation:
         give it, as this image reads on it now.
     """
 
-    model: Model = field(repr=False)
+    model: BaseModel = field(repr=False)
     result: Prediction
     image: np.ndarray = field(repr=False)
     shape: Shape | None = field(default=None, repr=False)
@@ -143,28 +145,28 @@ class Explanation:
         yield f"  {self.nearest_change}"
 
 
-def explain(model: Model, source: Source) -> Explanation:
+def explain(model: BaseModel, source: Source) -> Explanation:
     """Classify a file, or an array that is grey, RGB or RGBA, and say why it got its answer."""
-    isolation = model.features.isolation
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
-    item = Item(name or "The array", source if name else np.asarray(source))
-    if (shape := read_shape(item, isolation)) is None:
-        return _blank(model, item.read(WORKING_SIDE).pixels, name)
-    return explain_shape(model, shape, name)
+    item = as_item(source)
+    with single_threaded():
+        [outcome] = classify(model.readable(), [item])
+        [result] = outcome.or_raise().results
+        result = replace(result, path="") if isinstance(item.source, np.ndarray) else result
+        if result.guess is None:
+            pixels = item.read(WORKING_SIDE).pixels
+            return Explanation(model, result, pixels, declined="no shape stands out")
+        return _explain(model, outcome.shapes[0], result)
 
 
-def explain_shape(model: Model, shape: Shape, path: str = "") -> Explanation:
-    """`explain`, for a shape that has been found already."""
-    [result] = model.predict_shapes([shape])
-    if result.values is None or result.rule is None:
-        return _blank(model, shape.image, path)
+def _explain(model: BaseModel, shape: Shape, result: Prediction) -> Explanation:
+    assert result.values is not None and result.rule is not None
     classifier = model.classifier
     values = dict(zip(model.names, result.values.tolist(), strict=True))
     columns = {name: np.array([value], np.float32) for name, value in values.items()}
-    flip = nearest_counterfactual(classifier.rules, model.classes, classifier.spread, values)
+    flip = nearest_counterfactual(classifier.rules, model.classes, classifier.quantiles, values)
     return Explanation(
         model,
-        replace(result, path=path),
+        result,
         shape.image,
         shape,
         _declined(model, shape, result, values),
@@ -194,11 +196,7 @@ def _padded(texts: list[str]) -> list[str]:
     return [text.ljust(width) for text in texts]
 
 
-def _blank(model: Model, image: np.ndarray, path: str) -> Explanation:
-    return Explanation(model, Prediction("blank", path=path), image, declined="no shape stands out")
-
-
-def _step(model: Model, columns: Columns, number: int, decider: int) -> Step:
+def _step(model: BaseModel, columns: Columns, number: int, decider: int) -> Step:
     rules, closest = model.classifier.rules, closest_class(columns, model.classes)
 
     def read(condition: Condition) -> Reading:
@@ -220,7 +218,7 @@ def _step(model: Model, columns: Columns, number: int, decider: int) -> Step:
     return Step(number, f"{answer}  {test}", number == decider, readings)
 
 
-def _closest(model: Model, shape: Shape, values: dict[str, float]) -> tuple[Likeness, ...]:
+def _closest(model: BaseModel, shape: Shape, values: dict[str, float]) -> tuple[Likeness, ...]:
     names = {label: match_name(label) for label in model.classes if match_name(label) in values}
     behind = model.features.templates_behind
     kinds = set(behind(names.values()).values())
@@ -233,7 +231,7 @@ def _closest(model: Model, shape: Shape, values: dict[str, float]) -> tuple[Like
 
 
 def _declined(
-    model: Model, shape: Shape, result: Prediction, values: dict[str, float]
+    model: BaseModel, shape: Shape, result: Prediction, values: dict[str, float]
 ) -> str | None:
     checks = model.checks
     match result.status:
@@ -248,7 +246,7 @@ def _declined(
     return None
 
 
-def _strangeness(model: Model, guess: str | None, values: dict[str, float]) -> Iterator[str]:
+def _strangeness(model: BaseModel, guess: str | None, values: dict[str, float]) -> Iterator[str]:
     familiarity = model.classifier.familiarity
     if (least := familiarity.least_match) is not None:
         best = max(values.get(match_name(label), np.inf) for label in model.classes)

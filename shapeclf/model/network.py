@@ -1,7 +1,6 @@
-"""A mini-VGG network as a model: the one kind that needs torch, and has no rules to read."""
+"""A mini-VGG network as a kind of feature: the one that needs torch, and cannot be read."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -10,11 +9,9 @@ import msgspec
 import numpy as np
 
 from shapeclf._util.arrays import check_array
-from shapeclf.features.base import Feature, FeatureKind, match_name
-from shapeclf.features.kinds import FeatureSet
-from shapeclf.model.classifier import Classifier
-from shapeclf.model.model import Model, Prediction
-from shapeclf.rules.tree import RuleList
+from shapeclf.features.base import Feature, Invariances, match_name
+from shapeclf.features.kinds import register
+from shapeclf.features.learning import Encoder, LearnedKind
 from shapeclf.segment.shape import Shape
 
 if TYPE_CHECKING:
@@ -63,22 +60,24 @@ class Architecture(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         options |= {"non_intersecting": self.non_intersecting, "dont_care": self.dont_care}
         return MiniVGG(self.shape, classes, "hit-or-miss", **options)
 
-    def inputs(self, shapes: Sequence[Shape]) -> list[np.ndarray]:
+    def __call__(self, shapes: Sequence[Shape]) -> np.ndarray:
         """Stretch whole images to the input's size and channels.
 
-        >>> Architecture((3, 4, 6)).inputs([Shape.whole(np.zeros((9, 9), np.uint8))])[0].shape
+        >>> Architecture((3, 4, 6))([Shape.whole(np.zeros((9, 9), np.uint8))])[0].shape
         (4, 6, 3)
         """
         channels, height, width = self.shape
         images = (shape.image if channels == 3 else shape.cover for shape in shapes)
         small = (cv2.resize(one, (width, height), interpolation=cv2.INTER_AREA) for one in images)
-        return [np.dstack([one] * 3) if channels == 3 and one.ndim == 2 else one for one in small]
+        return np.array([np.dstack([s] * 3) if channels == 3 and s.ndim == 2 else s for s in small])
 
 
-class Outputs(FeatureKind, tag="network", frozen=True):
+@register
+class Network(LearnedKind, tag="network", frozen=True):
     """A trained network's word on each class, as ``match`` features: 100 is certainty."""
 
     needs_isolation: ClassVar[bool] = False
+    is_readable: ClassVar[bool] = False
 
     classes: tuple[str, ...]
     architecture: Architecture
@@ -89,11 +88,20 @@ class Outputs(FeatureKind, tag="network", frozen=True):
             check_array("weights", array, np.float32, most=1e12)
         if not any(array.shape == (len(self.classes), 512) for array in self.weights.values()):
             raise ValueError("the network's outputs do not match the classes")
+        self.module  # noqa: B018 - Checks the weights, and that torch is installed.
+
+    def __str__(self) -> str:
+        channels, height, width = self.architecture.shape
+        return (
+            f"This is {self.architecture}, with {sum(w.size for w in self.weights.values()):,} "
+            f"weights and no rules to read. Images are resized to {width}×{height}, in "
+            f"{'grey' if channels == 1 else 'colour'}."
+        )
 
     @classmethod
     def of(
         cls, classes: tuple[str, ...], architecture: Architecture, net: "nn.Module"
-    ) -> "Outputs":
+    ) -> "Network":
         """Keep a trained network's weights."""
         state = net.state_dict().items()
         return cls(classes, architecture, {k: v.numpy() for k, v in state if v.is_floating_point()})
@@ -109,38 +117,18 @@ class Outputs(FeatureKind, tag="network", frozen=True):
         words = "the network's output for {}"
         return [Feature(match_name(c), words.format(c), unit="match") for c in self.classes]
 
-    def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
-        return self.measure(self.architecture.inputs(shapes), names)
+    @property
+    def invariances(self) -> Invariances:
+        return Invariances(rotation=0, mirroring=False)
 
-    def measure(self, inputs: Sequence[np.ndarray], names: Sequence[str]) -> np.ndarray:
-        """`compute`, for images that have the input's size already."""
+    @property
+    def encoder(self) -> Encoder:
+        return self.architecture
+
+    def measure(self, encoded: np.ndarray, names: Sequence[str]) -> np.ndarray:
         from shapeclf.nn.training import predict_logits
 
-        logits = predict_logits(self.module, np.array(inputs))
+        logits = predict_logits(self.module, encoded)
         logits -= np.logaddexp.reduce(logits, axis=1, keepdims=True)
         columns = dict(zip(map(match_name, self.classes), logits.T, strict=True))
         return (100 + POINTS_A_LOGIT * np.array([columns[name] for name in names]).T).round(2)
-
-
-class Network(Model, frozen=True, kw_only=True, tag="network"):
-    """A model whose guess is the highest of a network's ``outputs`` for the whole image."""
-
-    is_readable: ClassVar[bool] = False
-
-    outputs: Outputs
-
-    def _check(self, classifier: Classifier, classes: set[str]) -> None:
-        is_bare = classifier.rules == RuleList((), None) and not classifier.familiarity.ranges
-        if not is_bare or classifier.templates or self.sizes or self.fixed is None:
-            raise ValueError("a network has no rules, templates or sizes")
-        if self.outputs.classes != self.classes:
-            raise ValueError("the network is not that of this model")
-
-    def __repr__(self) -> str:
-        return f"<shapeclf.Model: {len(self.classes)} classes, {self.outputs.architecture}>"
-
-    def features_of(self, classifier: Classifier) -> FeatureSet:
-        return FeatureSet((self.outputs,))  # type: ignore[arg-type]  # It is never stored.
-
-    def decide(self, values: np.ndarray, shapes: Sequence[Shape] = ()) -> list[Prediction]:
-        return [replace(one, rule=None) for one in super().decide(values, shapes)]

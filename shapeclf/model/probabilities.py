@@ -1,15 +1,16 @@
-"""A chance for every class, from a model's confidence in one."""
+"""A probability for every class, from a model's confidence in one."""
 
 import numpy as np
 
-from shapeclf.model.model import Model, Prediction
-from shapeclf.model.sheet import match_table
+from shapeclf.model.columns import match_table
+from shapeclf.model.model import BaseModel
+from shapeclf.model.prediction import Prediction
 
 SOFTNESS = 3.0  # Points of template match that make one rival e times as likely as another.
 MARGIN = 1e-6  # Keeps the guess strictly ahead.
 
 
-def predict_proba(model: Model, prediction: Prediction) -> np.ndarray:
+def predict_proba(model: BaseModel, prediction: Prediction) -> np.ndarray:
     """The chance of each of the model's classes; the guess has the highest.
 
     The guess gets its confidence, raised to an even share if it is under that. The others share

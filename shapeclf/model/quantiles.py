@@ -16,13 +16,13 @@ class ClassQuantiles(msgspec.Struct, frozen=True, dict=True, eq=False):
     """The quantiles at `LEVELS`, as float32 ``(features, classes, levels)``; NaN where unknown."""
 
     names: tuple[str, ...]
-    quantiles: np.ndarray
+    values: np.ndarray
 
     def __post_init__(self) -> None:
-        if self.quantiles.ndim != 3 or self.quantiles.shape[::2] != (len(self.names), len(LEVELS)):
-            raise ValueError(f"quantiles of shape {self.quantiles.shape} do not fit their names")
-        check_array("quantiles", self.quantiles, np.float32)
-        if np.isinf(self.quantiles).any():
+        if self.values.ndim != 3 or self.values.shape[::2] != (len(self.names), len(LEVELS)):
+            raise ValueError(f"quantiles of shape {self.values.shape} do not fit their names")
+        check_array("quantiles", self.values, np.float32)
+        if np.isinf(self.values).any():
             raise ValueError("a quantile is infinite")
 
     @classmethod
@@ -39,7 +39,7 @@ class ClassQuantiles(msgspec.Struct, frozen=True, dict=True, eq=False):
 
     def of(self, name: str) -> np.ndarray:
         """One feature's quantiles, as ``(classes, levels)``."""
-        return self.quantiles[self.names.index(name)]
+        return self.values[self.names.index(name)]
 
     def usual(self, name: str) -> tuple[float, float]:
         """The ends of the range that holds most of every class."""
@@ -50,7 +50,7 @@ class ClassQuantiles(msgspec.Struct, frozen=True, dict=True, eq=False):
     def scales(self) -> dict[str, float]:
         """The range over which each feature usually varies, never 0."""
         high, low = (
-            np.fmax.reduce(self.quantiles[..., -2], 1),
-            np.fmin.reduce(self.quantiles[..., 1], 1),
+            np.fmax.reduce(self.values[..., -2], 1),
+            np.fmin.reduce(self.values[..., 1], 1),
         )
         return dict(zip(self.names, np.where(high > low, high - low, 1).tolist(), strict=True))

@@ -17,10 +17,12 @@ import safetensors.numpy
 
 from shapeclf._util.output import PathLike, atomic_file, safe_text
 from shapeclf.errors import ShapeclfError
-from shapeclf.model.model import Model
-from shapeclf.model.network import Network
+from shapeclf.features.kinds import decoding_kinds
+from shapeclf.model import network  # noqa: F401 - Registers its kind.
+from shapeclf.model.migrate import VERSION, migrate_model
+from shapeclf.model.model import BaseModel
 
-FORMAT, VERSION = "shapeclf", 1
+FORMAT = "shapeclf"
 DOCUMENT, ARRAYS = "model.json", "arrays.safetensors"
 LIMITS = {DOCUMENT: 16 << 20, ARRAYS: 256 << 20}
 """The most bytes that each member may unpack to."""
@@ -42,7 +44,7 @@ class _RefusedError(Exception):
     """A fault and its remedy, worded to follow the name of the file."""
 
 
-def save(model: Model, path: PathLike) -> None:
+def save(model: BaseModel, path: PathLike) -> None:
     """Write a model atomically. The same model always gives the same bytes."""
     arrays: dict[int, tuple[str, np.ndarray]] = {}
     used = 0
@@ -73,7 +75,7 @@ def save(model: Model, path: PathLike) -> None:
         archive.writestr(zipfile.ZipInfo(ARRAYS), packed)
 
 
-def load(path: PathLike) -> Model:
+def load(path: PathLike) -> BaseModel:
     """Read and validate a model file.
 
     Raises
@@ -130,7 +132,7 @@ def _document(archive: zipfile.ZipFile) -> Any:
             f"has format version {header.version}, and this shapeclf reads up to {VERSION}. "
             "Upgrade shapeclf."
         )
-    return header.model
+    return migrate_model(header.model, header.version)
 
 
 def _finite(text: str) -> float:
@@ -165,7 +167,7 @@ def _member(archive: zipfile.ZipFile, member: str) -> bytes:
         return file.read(info.file_size + 1)
 
 
-def _build(tree: Any, arrays: dict[str, np.ndarray]) -> Model:
+def _build(tree: Any, arrays: dict[str, np.ndarray]) -> BaseModel:
     used = 0
 
     def fetch(_: type, name: Any) -> np.ndarray:
@@ -175,10 +177,7 @@ def _build(tree: Any, arrays: dict[str, np.ndarray]) -> Model:
         _check_use(used := used + arrays[name].nbytes)
         return arrays[name]
 
-    model = msgspec.convert(tree, Model | Network, dec_hook=fetch)
-    if isinstance(model, Network):
-        model.outputs.module  # noqa: B018 - Checks the weights, and that torch is installed.
-    return model
+    return msgspec.convert(tree, BaseModel, dec_hook=decoding_kinds(fetch))
 
 
 def _check_size(member: str, size: int) -> None:

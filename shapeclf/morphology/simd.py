@@ -5,8 +5,7 @@ this type a kernel is written as for one window and runs on `WIDTH` at once, wit
 sums in registers. LLVM splits the value to suit the processor. ``+``, ``-`` and ``*`` work, and
 a number may stand wherever lanes are expected, as long as one argument is lanes.
 
-The functions here can be called only from kernels. Numba's cache does not notice edits to this
-file: delete ``__pycache__`` beside it after making one.
+The functions here can be called only from kernels.
 """
 
 import operator

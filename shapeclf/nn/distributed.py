@@ -29,7 +29,7 @@ def choose_device(name: str | None = None) -> torch.device:
 
 
 @dataclass(frozen=True)
-class Team:
+class Replica:
     """This process's place among ``size`` of them."""
 
     device: torch.device
@@ -56,10 +56,10 @@ class Team:
 
 
 @contextmanager
-def process_group(device: torch.device) -> Iterator[Team]:
+def process_group(device: torch.device) -> Iterator[Replica]:
     """Connect to the other processes, if any. Nest calls to keep one connection for many runs."""
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
-        yield Team(device)
+        yield Replica(device)
         return
     connect = not distributed.is_initialized()
     if connect:
@@ -67,7 +67,7 @@ def process_group(device: torch.device) -> Iterator[Team]:
             torch.cuda.set_device(device)
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+        yield Replica(device, distributed.get_rank(), distributed.get_world_size())
     finally:
         if connect:
             distributed.destroy_process_group()

@@ -16,7 +16,7 @@ from torch.optim.swa_utils import update_bn
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.nn.checkpoint import Epoch, Position, read_checkpoint, write_checkpoint
-from shapeclf.nn.distributed import Team, choose_device, process_group
+from shapeclf.nn.distributed import Replica, choose_device, process_group
 from shapeclf.nn.hit_or_miss import HitOrMiss2d
 from shapeclf.nn.recipe import Recipe
 
@@ -116,11 +116,11 @@ def train_network(
     _check_data(images, labels, validation)
     place = choose_device(device)
     gpus = [place] if place.type == "cuda" else []
-    with process_group(place) as team, torch.random.fork_rng(gpus):
+    with process_group(place) as replica, torch.random.fork_rng(gpus):
         torch.manual_seed(recipe.seed)
         network = build().to(place)
-        run = (loop or Run)(network, images, labels.astype(np.int64), validation, recipe, team)
-        return run.train(checkpoint, progress if team.rank == 0 else None)
+        run = (loop or Run)(network, images, labels.astype(np.int64), validation, recipe, replica)
+        return run.train(checkpoint, progress if replica.rank == 0 else None)
 
 
 def _check_data(images: np.ndarray, labels: np.ndarray, validation: np.ndarray) -> None:
@@ -150,15 +150,15 @@ class Run:
         labels: np.ndarray,
         validation: np.ndarray,
         recipe: Recipe,
-        team: Team,
+        replica: Replica,
     ) -> None:
-        self.network, self.recipe, self.team = network, recipe, team
+        self.network, self.recipe, self.replica = network, recipe, replica
         self.images, self.labels, self.validation = images, labels, validation
         self.training = np.setdiff1d(np.arange(len(images)), validation)
-        if min(len(self.training), recipe.batch_size) < 2 * team.size:
+        if min(len(self.training), recipe.batch_size) < 2 * replica.size:
             raise ShapeclfError(
                 f"There are {len(self.training)} training images, in batches of "
-                f"{recipe.batch_size}; training needs {2 * team.size} or more of both."
+                f"{recipe.batch_size}; training needs {2 * replica.size} or more of both."
             )
         self.steps = len(self.batches(np.random.default_rng(0)))  # In an epoch.
         self.optimiser = self._make_optimiser()
@@ -190,7 +190,7 @@ class Run:
         # Running statistics start at 0 and 1 and trail the weights, which in a short epoch leaves
         # them far from a hit-or-miss layer's. Measure them afresh on some training batches.
         update_bn((_as_input(self.images[batch], self.network) for batch in sample), self.network)
-        self.team.share_buffers(self.network)
+        self.replica.share_buffers(self.network)
         return torch.from_numpy(predict_logits(self.network, self.images[rows]))
 
     def _make_optimiser(self) -> torch.optim.Adam:
@@ -199,7 +199,7 @@ class Run:
             {"params": [p for p in self.network.parameters() if (p in elements) == is_element]}
             for is_element in (False, True)
         ]
-        return torch.optim.Adam(groups, fused=self.team.device.type in ("cpu", "cuda"))
+        return torch.optim.Adam(groups, fused=self.replica.device.type in ("cpu", "cuda"))
 
     def _fingerprint(self) -> str:
         """Leave out the limits, so that a run can be resumed with longer ones."""
@@ -212,7 +212,7 @@ class Run:
     def train(self, path: Path | None, progress: Callable[[TrainingState], None] | None) -> Trained:
         if path is not None and path.exists():
             self._resume(path)
-        shared = self.team.share_gradients(self.network)
+        shared = self.replica.share_gradients(self.network)
         self._save(path)  # An unwritable place should fail now, not after an epoch.
         clock = time.process_time if self.recipe.clock == "cpu" else time.monotonic
         began, saved = clock() - self.position.seconds, time.monotonic()
@@ -221,7 +221,7 @@ class Run:
             epoch, step = divmod(self.position.step, self.steps)
             if step == 0 or not batches:
                 batches = self.batches(np.random.default_rng([self.recipe.seed, epoch]))
-            loss = self._learn(shared, batches[step][self.team.rank :: self.team.size])
+            loss = self._learn(shared, batches[step][self.replica.rank :: self.replica.size])
             self._advance(loss, clock() - began)
             ending = step + 1 == self.steps or self._done() >= 1
             ended = self._validate(batches[:NORMALISATION_BATCHES]) if ending else None
@@ -252,7 +252,7 @@ class Run:
         rates = self.recipe.rate, self.recipe.element_rate
         for group, rate in zip(self.optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * factor
-        seeds = np.random.SeedSequence([self.recipe.seed, self.position.step, self.team.rank])
+        seeds = np.random.SeedSequence([self.recipe.seed, self.position.step, self.replica.rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
         loss = self.loss(shared.train(), batch)
         self.optimiser.zero_grad()
@@ -262,7 +262,7 @@ class Run:
 
     def _advance(self, loss: float, seconds: float) -> None:
         """Count a step. Averaging the clocks makes every process stop at the same one."""
-        loss, seconds = (total / self.team.size for total in self.team.add_up(loss, seconds))
+        loss, seconds = (total / self.replica.size for total in self.replica.add_up(loss, seconds))
         old = self.position
         if not math.isfinite(loss):
             raise ShapeclfError(f"The loss became {loss} at step {old.step + 1}; lower the rates.")
@@ -271,10 +271,10 @@ class Run:
         )
 
     def _validate(self, sample: list[np.ndarray]) -> Epoch:
-        mine = self.validation[self.team.rank :: self.team.size]
+        mine = self.validation[self.replica.rank :: self.replica.size]
         logits = self.validation_logits(mine, sample)
         truth = torch.from_numpy(self.labels[mine])
-        totals = self.team.add_up(
+        totals = self.replica.add_up(
             cross_entropy(logits, truth, reduction="sum").item(),
             (logits.argmax(1) == truth).sum().item(),
         )
@@ -288,7 +288,7 @@ class Run:
         return epoch
 
     def _save(self, path: Path | None) -> None:
-        if path is not None and self.team.rank == 0:
+        if path is not None and self.replica.rank == 0:
             adam = {f"adam{i}": state for i, state in self.optimiser.state_dict()["state"].items()}
             groups = {"network": self.network.state_dict(), "best": self.best_weights, **adam}
             write_checkpoint(path, self.position, groups)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from shapeclf.model.model import Model
+from shapeclf.model.model import BaseModel
 from shapeclf.model.scores import Scores
 from shapeclf.report.sections import Block, Section, Table, counted, percent
 from shapeclf.train.evaluate import Evaluation
@@ -100,7 +100,7 @@ def _declined(evaluation: Evaluation) -> list[Block]:
     return blocks
 
 
-def evaluation_data(model: Model, evaluation: Evaluation) -> dict[str, Any]:
+def evaluation_data(model: BaseModel, evaluation: Evaluation) -> dict[str, Any]:
     """All that ``evaluate --json`` prints."""
     scores, size = evaluation.scores(), {**model.size._asdict(), "size": model.size.total}
     return {

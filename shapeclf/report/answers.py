@@ -1,4 +1,4 @@
-"""What ``predict`` says of each image, and the pictures that it writes on the way."""
+"""The rows, crops and overlays that ``predict`` writes for each image."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from shapeclf._util.output import atomic_file
-from shapeclf.errors import ShapeclfError
 from shapeclf.io.items import Item
-from shapeclf.model.model import Model, Prediction
-from shapeclf.model.scenes import ObjectPrediction, isolation_of, predict_scene
+from shapeclf.model.model import BaseModel
+from shapeclf.model.predict import classify
+from shapeclf.model.prediction import ObjectPrediction, Prediction
 from shapeclf.report.crops import crop_and_mask, folder_name, object_stem, save_png
 from shapeclf.report.overlay import overlay
-from shapeclf.segment.isolate import read_shape
-from shapeclf.segment.objects import Search, read_scene
+from shapeclf.segment.batches import Outcome
+from shapeclf.segment.objects import Search
 
 COLUMNS = ("path", "prediction", "guess", "confidence", "status", "rule")
 OBJECT_COLUMNS = ("object", "x", "y", "width", "height", "cut")
@@ -47,47 +47,34 @@ class Job:
     ``crops`` is a folder to sort crops into; ``overlays`` is a folder, or else one file.
     """
 
-    model: Model
+    model: BaseModel
     search: Search | None = None
     crops: Path | None = None
     overlays: Path | None = None
 
     def answer(self, batch: list[tuple[Item, str]]) -> list[Answer]:
         """Answer images, each given with the stem of its pictures' names."""
-        if not self.search and not self.crops:
-            return [Answer([row]) for row in self.model.predict_items([item for item, _ in batch])]
-        return [
-            self._scene(*one, self.search) if self.search else self._shape(*one) for one in batch
-        ]
+        outcomes = classify(self.model, (item for item, _ in batch), self.search)
+        return [self._answer(one, stem) for one, (_, stem) in zip(outcomes, batch, strict=True)]
 
-    def _shape(self, item: Item, stem: str) -> Answer:
-        try:
-            shape = read_shape(item, self.model.features.isolation)
-            row = self.model.predict_shapes([shape])[0] if shape else Prediction("blank")
-            if shape and row.guess and self.crops:
-                crop, _ = crop_and_mask(item, shape)
-                save_png(crop, self.crops / folder_name(row.guess) / f"{stem}.png")
-        except ShapeclfError as error:
-            row = Prediction("error", error=str(error))
-        return Answer([replace(row, path=item.path)])
-
-    def _scene(self, item: Item, stem: str, search: Search) -> Answer:
-        try:
-            scene = read_scene(item, isolation_of(self.model), search)
-        except ShapeclfError as error:
-            return Answer([Prediction("error", path=item.path, error=str(error))])
-        objects = predict_scene(self.model, scene, item.path)
-        for one, row in zip(scene.objects, objects, strict=True):
+    def _answer(self, outcome: Outcome[Prediction], stem: str) -> Answer:
+        rows, scene = list(outcome.results), outcome.scene
+        for place, row in enumerate(rows):
             if self.crops and row.guess:
-                folder = self.crops / folder_name(row.guess)
-                save_png(scene.crop(one.shape)[0], folder / f"{object_stem(stem, one)}.png")
+                shape = outcome.shapes[place]
+                crop, _ = scene.crop(shape) if scene else crop_and_mask(outcome.item, shape)
+                name = object_stem(stem, scene.objects[place]) if scene else stem
+                save_png(crop, self.crops / folder_name(row.guess) / f"{name}.png")
+        if scene is None:
+            return Answer(rows)
+        objects = Answer(rows).objects
         if self.overlays:
             path = self.overlays / f"{stem}.jpg" if self.overlays.is_dir() else self.overlays
             picture = overlay(scene.pixels, objects, self.model.classes)
             with atomic_file(path) as file:
                 picture.save(file, PICTURES[path.suffix.lower()], quality=90, compress_level=1)
-        rows: list[Prediction] = [replace(row, shape=None) for row in objects]
-        return Answer(rows or [Prediction("blank", path=item.path)], scene.specks, not scene.survey)
+        rows = [replace(one, shape=None) for one in objects] or rows
+        return Answer(rows, scene.specks, not scene.survey)
 
     def record(self, answer: Answer) -> dict[str, Any]:
         """An answer as one JSON object."""

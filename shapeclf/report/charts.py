@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapeclf.features.base import match_name
-from shapeclf.model.model import Model
+from shapeclf.model.model import BaseModel
 from shapeclf.model.scores import Scores
 from shapeclf.rules import tree
 from shapeclf.rules.text import format_expression, format_number
@@ -76,7 +76,7 @@ class Distribution(NamedTuple):
     threshold: tuple[str, float] | None = None
 
 
-def distributions(model: Model) -> list[Distribution]:
+def distributions(model: BaseModel) -> list[Distribution]:
     """A chart for each of the first conditions, and one for the closest template."""
     rules = model.classifier.rules
     charts: dict[tree.Condition, Distribution] = {}
@@ -89,10 +89,10 @@ def distributions(model: Model) -> list[Distribution]:
 
 
 def _of_condition(
-    model: Model, condition: tree.Condition, number: int, answer: str
+    model: BaseModel, condition: tree.Condition, number: int, answer: str
 ) -> Distribution:
     names = tree.feature_names(condition)
-    boxes = np.stack([model.classifier.spread.of(name) for name in names], axis=1).astype(float)
+    boxes = np.stack([model.classifier.quantiles.of(name) for name in names], axis=1).astype(float)
     limits = [condition.value] if isinstance(condition, Compare) else []
     axis = Axis.around([*boxes[..., 1:-1].ravel(), *limits])
     gaps = np.abs(boxes[:, 0, 3] - (limits[0] if limits else boxes[:, -1, 3]))
@@ -104,10 +104,10 @@ def _of_condition(
     return Distribution(format_expression(condition), number, names, rows, axis, threshold)
 
 
-def _of_closest(model: Model) -> Distribution:
+def _of_closest(model: BaseModel) -> Distribution:
     """Each class's match to its own templates and to its nearest rival's, narrowest lead first."""
-    spread, classes = model.classifier.spread, np.arange(len(model.classes))
-    matches = np.array([spread.of(match_name(label)) for label in model.classes], float)
+    quantiles, classes = model.classifier.quantiles, np.arange(len(model.classes))
+    matches = np.array([quantiles.of(match_name(label)) for label in model.classes], float)
     medians = np.nan_to_num(matches[..., 3], nan=-np.inf)
     np.fill_diagonal(medians, -np.inf)
     rivals = medians.argmax(axis=0)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from shapeclf.features.base import match_name
 from shapeclf.model.classifier import Classifier
-from shapeclf.model.model import Model
+from shapeclf.model.model import BaseModel
 from shapeclf.report.accuracy import warnings
 from shapeclf.report.sections import Block, Section, Table, percent
 from shapeclf.rules.text import format_name
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from shapeclf.train.remeasure import Effect
 
 
-def features_section(model: Model, classifier: Classifier) -> Section:
+def features_section(model: BaseModel, classifier: Classifier) -> Section:
     """Every feature that a rule may name, with the values that it usually took in training."""
     rows = [
         [format_name(name), _usual(classifier, name), words]
@@ -24,11 +24,11 @@ def features_section(model: Model, classifier: Classifier) -> Section:
 
 
 def _usual(classifier: Classifier, name: str) -> str:
-    low, high = classifier.spread.usual(name)
+    low, high = classifier.quantiles.usual(name)
     return f"{low:.4g} to {high:.4g}" if low <= high else "-"
 
 
-def effect_section(original: Model, effect: "Effect") -> Section:
+def effect_section(original: BaseModel, effect: "Effect") -> Section:
     """Size and accuracy before and after."""
     sides = [("before", original, effect.before), ("after", effect.model, effect.after)]
     rows = [
@@ -43,7 +43,7 @@ def effect_section(original: Model, effect: "Effect") -> Section:
     return Section("What the edit did", [*blocks, *warnings(effect.after)])
 
 
-def edit_warnings(model: Model) -> list[str]:
+def edit_warnings(model: BaseModel) -> list[str]:
     """What a person who has just changed the rules should know."""
     rules, found = model.classifier.rules, []
     given = {rules.otherwise, *(rule.label for rule in rules.rules)}

@@ -5,7 +5,7 @@ import itertools
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import PurePath
 from typing import NamedTuple
@@ -18,12 +18,10 @@ from shapeclf._util.progress import track
 from shapeclf.io.collection import stream_labelled
 from shapeclf.io.items import SPLITS, Item
 from shapeclf.io.tables import Row
-from shapeclf.model.model import Model, Prediction
-from shapeclf.model.record import fingerprint
-from shapeclf.model.streams import predict_rows, takes_as_table
+from shapeclf.model.model import BaseModel
+from shapeclf.model.predict import classify, predict_rows, takes_as_table
+from shapeclf.model.prediction import Prediction
 from shapeclf.report.thumbnails import Thumbnail, thumbnails
-from shapeclf.segment.batches import process
-from shapeclf.segment.shape import Shape
 from shapeclf.train.evaluate import Evaluation
 
 NEIGHBOURS, MOST_NEIGHBOURS = 4, 600  # For each template, and in all.
@@ -100,7 +98,7 @@ class Exhibits:
 
 
 def collect_exhibits(
-    model: Model, path: PathLike, jobs: int | None = None, name: str = ""
+    model: BaseModel, path: PathLike, jobs: int | None = None, name: str = ""
 ) -> Exhibits:
     """Classify every part of some data, naming each unreadable image on standard error."""
     is_table = takes_as_table(model, path)
@@ -120,7 +118,7 @@ def collect_exhibits(
 
 
 def _gather(
-    model: Model, name: str, rows: Iterator[Row], sightings: Iterator[Sighting]
+    model: BaseModel, name: str, rows: Iterator[Row], sightings: Iterator[Sighting]
 ) -> Exhibits:
     each = min(NEIGHBOURS, MOST_NEIGHBOURS // max(model.size.templates, 1)) or 1
     evaluations = {part: Evaluation(model.classes, model.record.fingerprints) for part in PARTS}
@@ -154,36 +152,20 @@ def _gather(
     )
 
 
-def _of_rows(model: Model, rows: Iterator[Row]) -> Iterator[Sighting]:
+def _of_rows(model: BaseModel, rows: Iterator[Row]) -> Iterator[Sighting]:
     return ((one, {}) for batch in predict_rows(model, rows) for one in batch)
 
 
-def _of_images(model: Model, rows: Iterator[Row], jobs: int | None) -> Iterator[Sighting]:
+def _of_images(model: BaseModel, rows: Iterator[Row], jobs: int | None) -> Iterator[Sighting]:
     batches = map_batches(partial(_look, model), (row.item for row in rows), jobs=jobs)
     return (one for batch in track(batches, "Classifying", size=len) for one in batch)
 
 
-def _look(model: Model, items: list[Item]) -> list[Sighting]:
-    templates = model.templates_of(model.classifier)
-
-    def sight(shapes: list[Shape]) -> list[Sighting]:
-        scores: dict[str, np.ndarray] = {}
-        for kind in dict.fromkeys(templates.values()):
-            scores |= kind.template_scores(shapes)
-        return [
-            (
-                replace(result, fingerprint=fingerprint(shape.image)),
-                {name: float(scores[name][i]) for name in templates} if result.guess else {},
-            )
-            for i, (shape, result) in enumerate(
-                zip(shapes, model.predict_shapes(shapes), strict=True)
-            )
-        ]
-
-    sightings = []
-    for outcome in process(items, model.features.isolation, sight):
-        result, scores = outcome.result or (Prediction("error" if outcome.error else "blank"), {})
-        item = outcome.item
-        result = replace(result, path=item.path, label=item.label, error=outcome.error)
-        sightings.append((result, scores))
+def _look(model: BaseModel, items: list[Item]) -> list[Sighting]:
+    templates, sightings = model.templates_of(model.classifier), []
+    for outcome in classify(model, items, fingerprints=True):
+        [result], scores = outcome.results, dict[str, np.ndarray]()
+        for kind in dict.fromkeys(templates.values()) if result.guess else ():
+            scores |= kind.template_scores(outcome.shapes)
+        sightings.append((result, {name: float(scores[name][0]) for name in templates if scores}))
     return sightings

@@ -12,13 +12,13 @@ import numpy as np
 from shapeclf._util.output import PathLike, csv_writer, safe_text, say
 from shapeclf._util.parallel import map_batches
 from shapeclf._util.progress import track
-from shapeclf.errors import ShapeclfError
 from shapeclf.io.items import Item
 from shapeclf.report import contact_sheet
 from shapeclf.report.crops import crop_and_mask, object_stem, save_png, with_stems
 from shapeclf.report.owned import owned_folder
-from shapeclf.segment.isolate import Isolation, read_shape
-from shapeclf.segment.objects import Search, read_scene
+from shapeclf.segment.batches import process
+from shapeclf.segment.isolate import Isolation
+from shapeclf.segment.objects import Scene, Search
 from shapeclf.segment.windows import crop_box
 
 COLUMNS = ("path", "label", "status", "crop", "x", "y", "width", "height")
@@ -80,32 +80,23 @@ def _isolate(
     folder: Path,
     batch: list[tuple[int, tuple[Item, str]]],
 ) -> list[Found]:
-    found = []
-    for index, (item, stem) in batch:
-        try:
-            if search:
-                shapes = list(_objects(item, stem, isolation, search, folder))
-            else:
-                shapes = list(_shape(item, stem, isolation, folder, index < contact_sheet.MOST))
-            found += shapes or [Found(item, stem, "blank")]
-        except ShapeclfError as error:
-            found.append(Found(item, stem, "error", error=str(error)))
+    found: list[Found] = []
+    outcomes = process((item for _, (item, _) in batch), isolation, list, search)
+    for (index, (item, stem)), outcome in zip(batch, outcomes, strict=True):
+        if (shape := outcome.result) is None:
+            found.append(
+                Found(item, stem, "error" if outcome.error else "blank", error=outcome.error)
+            )
+        elif outcome.scene:
+            found += _objects(item, stem, outcome.scene, folder)
+        else:
+            _save(folder, stem, *crop_and_mask(item, shape))
+            tile = contact_sheet.tile(shape) if index < contact_sheet.MOST else None
+            found.append(Found(item, stem, "ok", (*shape.original_box, shape.objects), tile))
     return found
 
 
-def _shape(
-    item: Item, stem: str, isolation: Isolation, folder: Path, is_shown: bool
-) -> Iterator[Found]:
-    if shape := read_shape(item, isolation):
-        _save(folder, stem, *crop_and_mask(item, shape))
-        numbers = (*shape.original_box, shape.objects)
-        yield Found(item, stem, "ok", numbers, contact_sheet.tile(shape) if is_shown else None)
-
-
-def _objects(
-    item: Item, stem: str, isolation: Isolation, search: Search, folder: Path
-) -> Iterator[Found]:
-    scene = read_scene(item, isolation, search)
+def _objects(item: Item, stem: str, scene: Scene, folder: Path) -> Iterator[Found]:
     for index, one in enumerate(scene.objects):
         shape, name = one.shape, object_stem(stem, one)
         crop, mask = scene.crop(shape)

@@ -7,7 +7,7 @@ import jinja2
 import numpy as np
 
 from shapeclf._util.output import safe_text
-from shapeclf.model.model import Model
+from shapeclf.model.model import BaseModel
 from shapeclf.report.summary import model_sections
 
 PICTURES = 120
@@ -32,7 +32,7 @@ FRAGMENT = """<div>{% for section in sections %}
 </details>{% endfor %}</div>"""
 
 
-def model_html(model: Model) -> str:
+def model_html(model: BaseModel) -> str:
     """The rules and the pictures of their templates, with the rest of the report folded below."""
     templates = list(model.templates_of(model.classifier).items())
     html = jinja2.Template(FRAGMENT, autoescape=True).render(

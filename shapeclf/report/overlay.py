@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageColor, ImageDraw
 
 from shapeclf._util.output import safe_text
-from shapeclf.model.scenes import ObjectPrediction
+from shapeclf.model.prediction import ObjectPrediction
 from shapeclf.report.lettering import draw_outline, font
 
 LONGEST_SIDE = 4096

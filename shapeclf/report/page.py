@@ -9,7 +9,7 @@ from PIL import Image
 
 from shapeclf._util.output import PathLike, atomic_file, safe_text
 from shapeclf.features.base import match_name
-from shapeclf.model.model import Model
+from shapeclf.model.model import BaseModel
 from shapeclf.report import accuracy, charts
 from shapeclf.report.exhibits import CONFUSIONS, MOST_NEIGHBOURS, PARTS, SURE, Exhibits
 from shapeclf.report.sections import counted, percent
@@ -20,14 +20,16 @@ from shapeclf.rules.text import format_lines
 TEMPLATE_SIDE = 160
 
 
-def write_page(model: Model, path: PathLike, title: str, exhibits: Exhibits | None = None) -> None:
+def write_page(
+    model: BaseModel, path: PathLike, title: str, exhibits: Exhibits | None = None
+) -> None:
     """Write `page` atomically."""
     html = page(model, title, exhibits)
     with atomic_file(path) as file:
         file.write(html.encode())
 
 
-def page(model: Model, title: str, exhibits: Exhibits | None = None) -> str:
+def page(model: BaseModel, title: str, exhibits: Exhibits | None = None) -> str:
     """The whole report as HTML. The user's images and their names come only with exhibits."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("shapeclf.report", "html"),
@@ -58,7 +60,7 @@ def page(model: Model, title: str, exhibits: Exhibits | None = None) -> str:
     )
 
 
-def _templates(model: Model) -> list[tuple[str, str | None, str]]:
+def _templates(model: BaseModel) -> list[tuple[str, str | None, str]]:
     """Each template's name, the class that it speaks for if there is one, and its picture."""
     if not (kinds := model.templates_of(model.classifier)):
         return []
@@ -70,7 +72,7 @@ def _templates(model: Model) -> list[tuple[str, str | None, str]]:
     ]
 
 
-def _curves(model: Model) -> dict[str, charts.Curve | None]:
+def _curves(model: BaseModel) -> dict[str, charts.Curve | None]:
     measured = [one for one in model.sizes if one.validation is not None]
     sizes = [(model.size_of(one).total, one.validation or 0) for one in measured]
     is_listed = any(one.rules == model.classifier.rules for one in measured)
@@ -81,7 +83,7 @@ def _curves(model: Model) -> dict[str, charts.Curve | None]:
     }
 
 
-def _confusion(model: Model, exhibits: Exhibits | None) -> dict[str, Any]:
+def _confusion(model: BaseModel, exhibits: Exhibits | None) -> dict[str, Any]:
     scores = exhibits.evaluation.scores(exhibits.scored) if exhibits else model.record.held_out
     mistakes = scores.mistakes if scores else []
     return {

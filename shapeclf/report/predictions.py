@@ -16,9 +16,8 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.io.collection import find_images
 from shapeclf.io.guard import check_output
 from shapeclf.io.items import Item
-from shapeclf.model.model import Model
-from shapeclf.model.scenes import isolation_of
-from shapeclf.model.streams import predict_paths
+from shapeclf.model.model import BaseModel
+from shapeclf.model.predict import predict_paths, scene_isolation
 from shapeclf.report import answers
 from shapeclf.report.answers import Answer, Job, Tally
 from shapeclf.report.crops import with_stems
@@ -58,7 +57,7 @@ class Destinations(NamedTuple):
 
 
 def write_predictions(
-    model: Model,
+    model: BaseModel,
     search: Search | None,
     paths: Sequence[str],
     outputs: Destinations,
@@ -107,12 +106,12 @@ def _answers(
 
 def _check_model(job: Job) -> None:
     if job.search:
-        isolation_of(job.model)
+        scene_isolation(job.model)
     elif job.crops:
         job.model.features  # noqa: B018 - Explains why this model cannot read images.
 
 
-def answer_lines(model: Model, search: Search | None, lines: Iterable[bytes]) -> Counter[str]:
+def answer_lines(model: BaseModel, search: Search | None, lines: Iterable[bytes]) -> Counter[str]:
     """Print a line of JSON for each path as it arrives. Counts the rows of each status."""
     job, tally = Job(model, search), Tally()
     _check_model(job)

@@ -1,27 +1,24 @@
 """The rule report: all that a model is, and how it was measured."""
 
-from collections import Counter
-
-from shapeclf.features.base import match_name
+from shapeclf.features.base import Invariances, match_name
 from shapeclf.model.checks import Range
-from shapeclf.model.model import Model
-from shapeclf.model.network import Network
+from shapeclf.model.classifier import rule_features
+from shapeclf.model.model import BaseModel
 from shapeclf.report.accuracy import accuracy_line, confusion
 from shapeclf.report.sections import Block, Listing, Section, Table, counted, percent
 from shapeclf.rules import tree
 from shapeclf.rules.text import format_name, format_number, format_rules
-from shapeclf.train.bank import elements_in
 
 LISTED_CLASSES = 12
 EDITED = "The rules in force were edited or picked after training."
 
 
-def model_sections(model: Model) -> list[Section]:
+def model_sections(model: BaseModel) -> list[Section]:
     """Every section that has something to say."""
     sections = [
         rules_section(model),
         Section("Warnings", shortcut_warnings(model)),
-        Section("What it looks at", [*features_table(model), *_seeing(model)]),
+        Section("What it looks at", [*features_table(model), *_invariances(model)]),
         Section("Checks", _checks(model)),
         Section("Best model of each size", _sizes(model)),
         Section("Held-out accuracy", _held_out(model)),
@@ -31,7 +28,7 @@ def model_sections(model: Model) -> list[Section]:
     return [section for section in sections if section.blocks]
 
 
-def rules_listing(model: Model) -> str:
+def rules_listing(model: BaseModel) -> str:
     """The rules, each with its support and precision where those were measured."""
     comments = [
         f"{right:,} of {decided:,} right" + f" ({percent(right / decided)})" * (right < decided)
@@ -42,25 +39,15 @@ def rules_listing(model: Model) -> str:
     return format_rules(model.classifier.rules, comments)
 
 
-def rules_section(model: Model) -> Section:
-    if isinstance(model, Network):
-        return Section("Network", [network_line(model)])
+def rules_section(model: BaseModel) -> Section:
+    if not model.is_readable:
+        return Section("Network", [str(kind) for kind in model.features.kinds])
     size = model.size
     parts = f"{counted(size.conditions, 'condition')}, {counted(size.templates, 'template')}"
     return Section(f"Rules (size {size.total}: {parts})", [Listing(rules_listing(model))])
 
 
-def network_line(model: Network) -> str:
-    """What a network is, in place of its rules."""
-    design, weights = model.outputs.architecture, model.outputs.weights.values()
-    channels, height, width = design.shape
-    return (
-        f"This is {design}, with {sum(array.size for array in weights):,} weights and no rules to "
-        f"read. Images are resized to {width}×{height}, in {'grey' if channels == 1 else 'colour'}."
-    )
-
-
-def features_table(model: Model) -> list[Block]:
+def features_table(model: BaseModel) -> list[Block]:
     """A plain line on each feature that the rules name."""
     catalogue = model.features.catalogue if model.fixed else {}
     rows = [
@@ -72,40 +59,32 @@ def features_table(model: Model) -> list[Block]:
     return [Table([], rows, "ll")] if rows else []
 
 
-def _seeing(model: Model) -> list[Block]:
+def _invariances(model: BaseModel) -> list[Block]:
     if model.fixed is None:
         return ["This model takes feature tables only."]
     lines: list[Block] = []
-    if templates := model.classifier.templates or elements_in(model.fixed):
-        counts = Counter(
-            {
-                c: len(templates.templates_behind([match_name(c)]))
-                for c in model.classes
-                if match_name(c) in model.names
-            }
+    features, names = model.features, rule_features(model.classifier.rules, model.classes)
+    matched = [label for label in model.classes if match_name(label) in names]
+    counts = {label: len(features.templates_behind([match_name(label)])) for label in matched}
+    if any(counts.values()) and len(counts) <= LISTED_CLASSES:
+        lines.append(
+            f"Templates: {', '.join(f'{format_name(c)} ×{n}' for c, n in counts.items())}."
         )
-        if 0 < len(counts) <= LISTED_CLASSES:
-            lines.append(
-                f"Templates: {', '.join(f'{format_name(c)} ×{n}' for c, n in counts.items())}."
-            )
     if (isolation := model.fixed.isolation) is None:
         lines.append("Images are taken as they are, so position and scale matter.")
     else:
         holes = "filled" if isolation.fill_holes else "kept"
         lines.append(f"The shape is isolated, centred and scaled first. Holes are {holes}.")
-    if templates and templates.templates_behind(model.names):
-        lines.append(templates.invariances)
-        if templates is elements_in(model.fixed):
-            lines.append(
-                "The templates are hit-or-miss elements. In pictures, the shape should cover blue "
-                "(hit) and avoid orange (miss); white is don't-care."
-            )
-    elif isolation:
-        lines.append("Rotation and mirroring are ignored.")
-    return lines
+    kinds = list(dict.fromkeys(features.catalogue[name][1] for name in names))
+    users: dict[Invariances, list[str]] = {}
+    for kind in kinds:
+        users.setdefault(kind.invariances, []).append(kind.tag)
+    for invariances, tags in users.items():
+        lines.append(f"For {' and '.join(tags)}: " * (len(users) > 1) + str(invariances))
+    return lines + [kind.legend for kind in kinds if kind.legend]
 
 
-def shortcut_warnings(model: Model) -> list[Block]:
+def shortcut_warnings(model: BaseModel) -> list[Block]:
     """A line for each way of moving or rescaling images that breaks the model."""
     robustness = model.record.robustness
     return [
@@ -117,7 +96,7 @@ def shortcut_warnings(model: Model) -> list[Block]:
     ]
 
 
-def _checks(model: Model) -> list[Block]:
+def _checks(model: BaseModel) -> list[Block]:
     checks, familiarity, rows = model.checks, model.classifier.familiarity, []
     if checks.single:
         rows.append(["multiple", "the image holds several objects"])
@@ -142,7 +121,7 @@ def _checks(model: Model) -> list[Block]:
     )
 
 
-def _ranges(model: Model) -> list[Block]:
+def _ranges(model: BaseModel) -> list[Block]:
     familiarity = model.classifier.familiarity
     cells: dict[str | None, dict[str, str]] = {}
     for limit in familiarity.ranges:
@@ -160,7 +139,7 @@ def _span(limit: Range) -> str:
     return f"{format_number(limit.low)} to {format_number(limit.high)}"
 
 
-def _sizes(model: Model) -> list[Block]:
+def _sizes(model: BaseModel) -> list[Block]:
     sizes = [(one, model.size_of(one)) for one in model.sizes]
     mark = (
         "<- in use"
@@ -187,13 +166,13 @@ def _sizes(model: Model) -> list[Block]:
     )
 
 
-def _held_out(model: Model) -> list[Block]:
+def _held_out(model: BaseModel) -> list[Block]:
     if (scores := model.record.held_out) is None:
         return ["Not measured. Run evaluate on labelled images that training did not see."]
     return [accuracy_line(scores), *confusion(scores)]
 
 
-def _cross_validation(model: Model) -> list[Block]:
+def _cross_validation(model: BaseModel) -> list[Block]:
     record = model.record
     if record.cross_validated is None:
         return []

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from shapeclf.errors import ShapeclfError
 from shapeclf.features.templates.portrait import INK
 from shapeclf.io.items import Item
-from shapeclf.segment.isolate import Isolation, read_shape
+from shapeclf.segment.batches import process
+from shapeclf.segment.isolate import Isolation
 
 SIDE = 96
 SHADES = 64
@@ -41,11 +41,11 @@ def thumbnails(isolation: Isolation | None, batch: list[tuple[Item, bool]]) -> l
 
 
 def _thumbnail(isolation: Isolation | None, item: Item, whole: bool) -> Thumbnail:
-    try:
-        shape = read_shape(item, isolation) if isolation else None
-        pixels = shape.image if shape else item.read(4 * SIDE).pixels
-    except ShapeclfError:  # The survey has named it already.
+    [outcome] = process([item], isolation, list)
+    if outcome.error:  # It has been named already.
         return Thumbnail(None, None)
+    pixels = outcome.result.image if outcome.result else item.read(4 * SIDE).pixels
+    shape = outcome.result if isolation else None
     return Thumbnail(
         address(Image.fromarray(pixels)) if whole or shape is None else None,
         address(_inked(shape.canvas(SIDE, 4))) if shape else None,

@@ -41,39 +41,41 @@ def evolve(
 
 def search(problem: Problem, *, max_conditions: int, seed: int, effort: float = 1.0) -> SearchState:
     """Run the search behind `evolve`, and return its state, with counts of the work done."""
-    shop = SearchState(problem, min(max_conditions, MAX_CONDITIONS), seed)
-    if shop.limit == 0:
-        return shop
-    budget = effort * _budget(shop)
-    seeds = [*_greedy_seeds(shop, budget), *shop.best.values()]
-    population = _select([_Individual(genome) for genome in seeds], shop)
-    budget = max(budget, shop.developed + budget / 2)
-    toolbox = _toolbox(shop)
+    state = SearchState(problem, min(max_conditions, MAX_CONDITIONS), seed)
+    if state.limit == 0:
+        return state
+    budget = effort * _budget(state)
+    seeds = [*_greedy_seeds(state, budget), *state.best.values()]
+    population = _select([_Individual(genome) for genome in seeds], state)
+    budget = max(budget, state.developed + budget / 2)
+    toolbox = _toolbox(state)
     with _seeded(int(seed)):
-        while shop.limit and shop.developed < budget:
+        while state.limit and state.developed < budget:
             crossover = _CROSSOVER if len(population) > 1 else 0
             brood = algorithms.varOr(population, toolbox, _BROOD, crossover, 1 - crossover)
-            children = [_Individual(shop.local_search(child.draft)) for child in brood]
+            children = [_Individual(state.local_search(child.draft)) for child in brood]
             population = toolbox.select(population + children)
-            if shop.solved:  # Only margins and a smaller size are left to find.
-                budget = min(budget, shop.developed + effort * 20 * shop.limit * min(shop.limit, 3))
-    shrink(shop)
-    return shop
+            if state.solved:  # Only margins and a smaller size are left to find.
+                budget = min(
+                    budget, state.developed + effort * 20 * state.limit * min(state.limit, 3)
+                )
+    shrink(state)
+    return state
 
 
-def _budget(shop: SearchState) -> float:
+def _budget(state: SearchState) -> float:
     """The genomes to develop at effort 1: more for long lists, fewer where each is slow."""
-    return _OFFSPRING * max(1, shop.limit / 12) ** 0.5 / max(1, len(shop.columns) / 80) ** 0.5
+    return _OFFSPRING * max(1, state.limit / 12) ** 0.5 / max(1, len(state.columns) / 80) ** 0.5
 
 
-def _greedy_seeds(shop: SearchState, budget: float) -> list[Genome]:
+def _greedy_seeds(state: SearchState, budget: float) -> list[Genome]:
     seeds = []
-    if shop.problem.closest is None:
-        seeds += cover(shop)
-        if len(shop.problem.classes) >= _MANY_CLASSES:
-            seeds += split(shop)
-    trials = min(budget / 6 / max(shop.limit, 1), 4 * len(shop.problem.classes))
-    return seeds + grow(shop, max(2, round(trials)))
+    if state.problem.closest is None:
+        seeds += cover(state)
+        if len(state.problem.classes) >= _MANY_CLASSES:
+            seeds += split(state)
+    trials = min(budget / 6 / max(state.limit, 1), 4 * len(state.problem.classes))
+    return seeds + grow(state, max(2, round(trials)))
 
 
 class _Cost(base.Fitness):
@@ -90,30 +92,30 @@ class _Individual:
         self.fitness = _Cost((genome.cost,))
 
 
-def _toolbox(shop: SearchState) -> base.Toolbox:
+def _toolbox(state: SearchState) -> base.Toolbox:
     def mutate(child: _Individual) -> tuple[_Individual]:
-        child.draft = variation.mutate(shop, child.genome)
+        child.draft = variation.mutate(state, child.genome)
         return (child,)
 
     def mate(child: _Individual, other: _Individual) -> tuple[_Individual, _Individual]:
-        child.draft = variation.cross(shop, child.genome, other.genome)
+        child.draft = variation.cross(state, child.genome, other.genome)
         return child, other
 
     toolbox = base.Toolbox()
     toolbox.register("clone", lambda parent: _Individual(parent.genome))
     toolbox.register("mutate", mutate)
     toolbox.register("mate", mate)
-    toolbox.register("select", _select, shop=shop)
+    toolbox.register("select", _select, state=state)
     return toolbox
 
 
-def _select(candidates: list[_Individual], shop: SearchState) -> list[_Individual]:
+def _select(candidates: list[_Individual], state: SearchState) -> list[_Individual]:
     """The fittest few of each size, so that small lists never compete with large ones."""
     distinct = {(one.genome.size, one.genome.cost): one for one in candidates}
     niches = [
         tools.selBest([distinct[key] for key in keys], _NICHE_SIZE)
         for size, keys in groupby(sorted(distinct), key=lambda key: key[0])
-        if size <= shop.limit
+        if size <= state.limit
     ]
     count = min(len(niches), _NICHES + 1)
     spaced = {round((len(niches) - 1) * (i / max(count - 1, 1))) for i in range(count)}

@@ -1,12 +1,13 @@
-"""Work through a batch of images, so that one bad file spoils no other."""
+"""The one loop over images: read, isolate, apply a function, and keep each fault to its image."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.items import Item
 from shapeclf.segment.isolate import Isolation, read_shape
+from shapeclf.segment.objects import Scene, Search, read_scene
 from shapeclf.segment.shape import Shape
 
 T = TypeVar("T")
@@ -14,41 +15,70 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Outcome(Generic[T]):
-    """What became of an image: a result, or a sentence on its fault. With neither it is blank."""
+    """What became of an image: a result for each shape in it, or a sentence on its fault.
+
+    With neither it is blank.
+    """
 
     item: Item
-    result: T | None = None
+    results: Sequence[T] = ()
     error: str | None = None
+    shapes: Sequence[Shape] = ()
+    scene: Scene | None = None
+
+    @property
+    def result(self) -> T | None:
+        """The result for an image of one shape."""
+        return self.results[0] if self.results else None
 
     @property
     def fault(self) -> str:
         """Why there is no result."""
         return self.error or f"{self.item.path} is blank: no shape stands out."
 
+    def or_raise(self) -> "Outcome[T]":
+        """This outcome, unless the image could not be read."""
+        if self.error:
+            raise ShapeclfError(self.error)
+        return self
+
 
 def process(
     items: Iterable[Item],
     isolation: Isolation | None,
-    function: Callable[[list[Shape]], Sequence[T | None]],
+    function: Callable[[list[Shape]], Iterable[T]],
+    search: Search | None = None,
 ) -> Iterator[Outcome[T]]:
     """Read a batch of images, and call a function that gives a result for each shape in a list.
 
-    Isolated shapes are small and go together. Whole images may be huge, and go one at a time.
+    With ``search``, each image is a scene. Isolated shapes are small and go together; scenes and
+    whole images may be huge, and go one at a time.
     """
-    for group in [list(items)] if isolation else ([item] for item in items):
-        found = [_read(item, isolation) for item in group]
-        shapes = [outcome.result for outcome in found if outcome.result]
+    for group in [list(items)] if isolation and not search else ([item] for item in items):
+        found = [_read(item, isolation, search) for item in group]
+        shapes = [shape for outcome in found for shape in outcome.shapes]
         try:
             results = iter(function(shapes) if shapes else ())
         except ShapeclfError as error:
             yield from (Outcome(item, error=f"{item.path}: {error}") for item in group)
             continue
         for outcome in found:
-            yield Outcome(outcome.item, next(results) if outcome.result else None, outcome.error)
+            yield replace(outcome, results=[next(results) for _ in outcome.shapes])
 
 
-def _read(item: Item, isolation: Isolation | None) -> Outcome[Shape]:
+def process_batch(
+    isolation: Isolation | None, function: Callable[[list[Shape]], Iterable[T]], items: list[Item]
+) -> list[Outcome[T]]:
+    """`process` without the pixels in its outcomes, which are then small enough to keep or send."""
+    return [replace(outcome, shapes=()) for outcome in process(items, isolation, function)]
+
+
+def _read(item: Item, isolation: Isolation | None, search: Search | None) -> Outcome:
     try:
-        return Outcome(item, read_shape(item, isolation))
+        if search and isolation:
+            scene = read_scene(item, isolation, search)
+            return Outcome(item, shapes=[one.shape for one in scene.objects], scene=scene)
+        shape = read_shape(item, isolation)
     except ShapeclfError as error:
         return Outcome(item, error=str(error))
+    return Outcome(item, shapes=[shape] if shape else [])

@@ -10,14 +10,14 @@ from shapeclf.features.base import FeatureKind
 from shapeclf.features.kinds import FeatureSet
 from shapeclf.model.checks import LEEWAY, Familiarity
 from shapeclf.model.classifier import Classifier
-from shapeclf.model.model import Model
+from shapeclf.model.model import BaseModel
 from shapeclf.model.quantiles import ClassQuantiles
 from shapeclf.model.record import Record
 from shapeclf.rules import tree
 from shapeclf.rules.tree import RuleList
 
 
-def of_size(model: Model, size: int) -> Classifier:
+def of_size(model: BaseModel, size: int) -> Classifier:
     """The classifier in one row of the trade-off table."""
     found = [one for one in model.sizes if model.size_of(one).total == size]
     if not found:
@@ -27,12 +27,14 @@ def of_size(model: Model, size: int) -> Classifier:
     return max(found, key=lambda one: (model.is_in_force(one), one.validation or 0))
 
 
-def available(model: Model, classifier: Classifier) -> dict[str, str]:
+def available(model: BaseModel, classifier: Classifier) -> dict[str, str]:
     """Every feature that edited rules may name, with a line on what it measures."""
     if (features := model.features_of(classifier)) is None:
-        return dict.fromkeys(classifier.spread.names, "a column of the table")
+        return dict.fromkeys(classifier.quantiles.names, "a column of the table")
     catalogue = features.catalogue
-    return {name: catalogue[name][0].words for name in classifier.spread.names if name in catalogue}
+    return {
+        name: catalogue[name][0].words for name in classifier.quantiles.names if name in catalogue
+    }
 
 
 def templates_in(kind: FeatureKind) -> set[str]:
@@ -40,7 +42,7 @@ def templates_in(kind: FeatureKind) -> set[str]:
     return set(kind.templates_behind({feature.name for feature in kind.features()}))
 
 
-def with_classifier(model: Model, classifier: Classifier) -> Model:
+def with_classifier(model: BaseModel, classifier: Classifier) -> BaseModel:
     """Put one of the model's sizes, or an edited classifier, in force.
 
     What was measured of the classifier itself comes with it. What was measured of the whole model
@@ -52,16 +54,18 @@ def with_classifier(model: Model, classifier: Classifier) -> Model:
 
 
 def with_rules(
-    model: Model, base: Classifier, rules: RuleList, dropped: Collection[str] = ()
-) -> Model:
+    model: BaseModel, base: Classifier, rules: RuleList, dropped: Collection[str] = ()
+) -> BaseModel:
     """Put rules in force over the templates of ``base``, less the ``dropped`` ones."""
     if rules == base.rules and not dropped:
         return with_classifier(model, base)
-    spread = _without_stale(model, base, dropped)
+    quantiles = _without_stale(model, base, dropped)
     templates = base.templates
     if templates and (own := templates_in(templates)).intersection(dropped):
         templates = templates.without(dropped) if own.difference(dropped) else None
-    classifier = Classifier(rules, templates, spread, _familiarity(model, base, rules, spread))
+    classifier = Classifier(
+        rules, templates, quantiles, _familiarity(model, base, rules, quantiles)
+    )
     edited = replace(model, classifier=classifier, record=_forgetting(model))
     if edited.fixed is None or not set(edited.templates_of(classifier)).intersection(dropped):
         return edited
@@ -74,7 +78,7 @@ def with_rules(
     return replace(edited, fixed=FeatureSet(tuple(kinds), edited.fixed.isolation), sizes=())
 
 
-def _forgetting(model: Model) -> Record:
+def _forgetting(model: BaseModel) -> Record:
     record = model.record
     return Record(
         record.counts,
@@ -87,19 +91,19 @@ def _forgetting(model: Model) -> Record:
     )
 
 
-def _without_stale(model: Model, base: Classifier, dropped: Collection[str]) -> ClassQuantiles:
+def _without_stale(model: BaseModel, base: Classifier, dropped: Collection[str]) -> ClassQuantiles:
     """A feature that loses a template takes other values than it did in training."""
     if not dropped or (features := model.features_of(base)) is None:
-        return base.spread
+        return base.quantiles
     gone = set(dropped)
-    is_stale = [bool(gone & features.templates_behind([n]).keys()) for n in base.spread.names]
-    quantiles = base.spread.quantiles.copy()
+    is_stale = [bool(gone & features.templates_behind([n]).keys()) for n in base.quantiles.names]
+    quantiles = base.quantiles.values.copy()
     quantiles[is_stale] = np.nan
-    return ClassQuantiles(base.spread.names, quantiles)
+    return ClassQuantiles(base.quantiles.names, quantiles)
 
 
 def _familiarity(
-    model: Model, base: Classifier, rules: RuleList, spread: ClassQuantiles
+    model: BaseModel, base: Classifier, rules: RuleList, quantiles: ClassQuantiles
 ) -> Familiarity:
     """Keep a least match while the closest template is consulted, or else set ranges anew."""
     if tree.uses_closest(rules) and base.familiarity.least_match is not None:
@@ -107,7 +111,7 @@ def _familiarity(
     isolates = model.fixed is not None and model.fixed.isolation is not None
     measured = isolates and set(LEEWAY) <= set(available(model, base))
     labels = np.repeat(np.arange(len(model.classes), dtype=np.int32), model.record.counts)
-    filled = ClassQuantiles(spread.names, np.nan_to_num(spread.quantiles))
+    filled = ClassQuantiles(quantiles.names, np.nan_to_num(quantiles.values))
     learned = Familiarity.learn(rules, {}, labels, model.classes, filled, measured)
-    unknown = {name for name in learned.features if np.isnan(spread.of(name)).all()}
+    unknown = {name for name in learned.features if np.isnan(quantiles.of(name)).all()}
     return replace(learned, ranges=tuple(r for r in learned.ranges if r.feature not in unknown))

@@ -13,7 +13,7 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.features.base import match_name
 from shapeclf.io.tables import text_encoding
 from shapeclf.model.classifier import Classifier
-from shapeclf.model.model import Model
+from shapeclf.model.model import BaseModel
 from shapeclf.rules import tree
 from shapeclf.rules.parse import MAX_TEXT, check_length, parse_rules, suggest
 from shapeclf.rules.text import format_name, format_rules
@@ -24,7 +24,7 @@ from shapeclf.train.edit import available, of_size, with_rules
 HEADING = "templates:"
 
 
-def model_text(model: Model, size: int | None = None) -> str:
+def model_text(model: BaseModel, size: int | None = None) -> str:
     """The rules in force, or those of another size, as text that `edit` reads back."""
     classifier = model.classifier if size is None else of_size(model, size)
     support = [f"{right:,} of {decided:,} right" for decided, right in classifier.support]
@@ -54,7 +54,7 @@ def read_text(path: PathLike) -> str:
     return text
 
 
-def edit(model: Model, text: str, name: str = "rules", size: int | None = None) -> Model:
+def edit(model: BaseModel, text: str, name: str = "rules", size: int | None = None) -> BaseModel:
     """The model with the rules and templates of some text, called ``name`` in messages.
 
     The text starts from ``size``, or the size that it names, or else the rules in force. If it
@@ -117,7 +117,7 @@ class _Script:
             letters[start:stop] = " " * (stop - start)
         return "".join(letters)
 
-    def base(self, model: Model, size: int | None) -> Classifier:
+    def base(self, model: BaseModel, size: int | None) -> Classifier:
         if (token := self.size) is None:
             return model.classifier if size is None else of_size(model, size)
         try:
@@ -130,7 +130,7 @@ class _Script:
             fault = str(error)
             raise self.source.error(token.start, fault[0].lower() + fault[1:]) from None
 
-    def dropped(self, model: Model, base: Classifier, rules: RuleList) -> set[str]:
+    def dropped(self, model: BaseModel, base: Classifier, rules: RuleList) -> set[str]:
         """The templates that were in use and are no longer listed; the rules must do without."""
         features = model.features_of(base)
         known = features.templates_behind(available(model, base)) if features else {}

@@ -3,11 +3,22 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from shapeclf.model.model import Prediction
+from shapeclf._util.output import PathLike, say
+from shapeclf.io.collection import stream_labelled
+from shapeclf.io.tables import CsvTable
+from shapeclf.model.model import BaseModel
+from shapeclf.model.predict import (
+    Batches,
+    predict_images,
+    predict_rows,
+    row_fingerprint,
+    takes_as_table,
+)
+from shapeclf.model.prediction import Prediction
 from shapeclf.model.scores import Scores
 
 WORST = 10
@@ -100,3 +111,40 @@ class Evaluation:
             (step / STEPS, float(under[step]), float(kept[step, 1] / counts[step]))
             for step in sorted(steps)
         ]
+
+
+def predict_labelled(
+    model: BaseModel, path: PathLike, jobs: int | None = None
+) -> tuple[Batches, str]:
+    """Classify labelled data (their test part, if they have one); also say how they were read."""
+    if takes_as_table(model, path):
+        table = stream_labelled(path, model.names)
+        return _recognised(model, path, predict_rows(model, table.rows)), table.reading
+    images = stream_labelled(path)
+    return predict_images(model, images.items, jobs=jobs, fingerprints=True), images.reading
+
+
+def _recognised(model: BaseModel, path: PathLike, batches: Batches) -> Batches:
+    """Edited rules read other columns than those by which the training rows are known."""
+    names = list(model.record.fingerprinted or model.names)
+    if names == model.names or not set(names) <= set(CsvTable(str(path), names).features):
+        yield from batches
+        return
+    rows = stream_labelled(path, names).rows
+    for batch in batches:
+        yield [
+            one
+            if row.values is None
+            else replace(one, fingerprint=row_fingerprint(row.item, row.values))
+            for one, row in zip(batch, rows, strict=False)
+        ]
+
+
+def evaluate(model: BaseModel, batches: Batches) -> Evaluation:
+    """Tally labelled predictions, naming each unreadable image on standard error."""
+    evaluation = Evaluation(model.classes, model.record.fingerprints)
+    for batch in batches:
+        evaluation.add(batch)
+        for error in filter(None, (one.error for one in batch)):
+            say(error)
+    return evaluation

@@ -1,29 +1,29 @@
 """Advice that training leaves for the report."""
 
 from shapeclf.features.elements import Elements
-from shapeclf.features.kinds import FeatureSet
 from shapeclf.features.size import Size
-from shapeclf.io.collection import Dataset
 from shapeclf.rules import tree
-from shapeclf.train.procedure import FEW_CLASSES, Procedure
-from shapeclf.train.splits import advantage
+from shapeclf.train.candidates import FEW_CLASSES
+from shapeclf.train.compare import mcnemar_z
+from shapeclf.train.samples import Samples
+from shapeclf.train.selection import Selection
 
 CLEAR = 2.5  # Standard errors; the best of several lists is compared, so chance needs more room.
 
 
-def on_size(procedure: Procedure) -> list[str]:
+def on_size(selection: Selection) -> list[str]:
     """Say so if absolute size, which rules may not use unasked, would have helped."""
-    pick, sizes = procedure.pick, [feature.name for feature in Size().features()]
-    is_spare = set(sizes) <= set(pick.sheet.names) - set(procedure.searched)
-    if pick.right.all() or not is_spare or "size" in procedure.options.families:
+    _, pick, fitter, search = selection
+    sizes = [feature.name for feature in Size().features()]
+    if pick.right.all() or search.options.trainer or not set(sizes) <= set(search.spare):
         return []
-    closest = tree.uses_closest(pick.rules)
-    found = procedure.search(pick.sheet, procedure.searched + sizes, closest)
-    if closest and procedure.classes <= FEW_CLASSES and pick.right.mean() < 0.9:
-        found += procedure.search(pick.sheet, procedure.searched + sizes, closest=False)
+    names, closest = search.allowed(fitter.fixed()) + sizes, tree.uses_closest(pick.rules)
+    found = search.evolve(pick.matrix, names, closest)
+    if closest and search.classes <= FEW_CLASSES and pick.right.mean() < 0.9:
+        found += search.evolve(pick.matrix, names, closest=False)
     sized = [one for one in found if set(sizes) & set(tree.feature_names(one.rules))]
-    best = max(sized, key=procedure.accuracy, default=pick)
-    if advantage(best.right, pick.right, procedure.weights) < CLEAR:
+    best = max(sized, key=lambda one: one.accuracy, default=pick)
+    if mcnemar_z(best.right, pick.right, pick.weights) < CLEAR:
         return []
     return [
         f"Absolute size would have raised validation accuracy from {pick.right.mean():.1%} to "
@@ -31,9 +31,10 @@ def on_size(procedure: Procedure) -> list[str]:
     ]
 
 
-def on_table(dataset: Dataset, features: FeatureSet | None) -> list[str]:
+def on_table(samples: Samples) -> list[str]:
     """Warn of columns that were learned, perhaps from the very rows they are scored on."""
-    kinds = features.templates_behind(dataset.train.names or ()).values() if features else ()
+    names = [feature.name for feature in samples.features] if samples.is_table else []
+    kinds = samples.fixed.templates_behind(names).values() if samples.fixed else ()
     if all(isinstance(kind, Elements) for kind in kinds):  # Which know what they have seen.
         return []
     return [

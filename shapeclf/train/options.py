@@ -1,21 +1,60 @@
 """What a user may decide about training. Whatever is None is chosen from the data."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import msgspec
 
 from shapeclf.errors import ShapeclfError
+from shapeclf.features.base import FeatureKind
 from shapeclf.features.elements import Elements
 from shapeclf.features.grid import Grid
-from shapeclf.features.kinds import FIXED_KINDS, Kind
+from shapeclf.features.kinds import fixed_kinds, learned_kinds
+from shapeclf.features.learning import Encoder, Examples, LearnedKind, Learner
 from shapeclf.features.measures import Measures
 from shapeclf.features.size import Size
 from shapeclf.segment.foreground import Polarity
 from shapeclf.segment.isolate import Isolation
 
+USUAL = ("corners", "measures", "templates")
+MAX_SIZE = 10_000
+RULE_SEARCH = ("features", "pixel_size", "unit", "max_size", "max_conditions", "exclude", "effort")
+
+
+class Trainer:
+    """A `Learner` with settings of its own, which is too slow to fit once for each fold.
+
+    It is fitted on one split, and the rows that it leaves out stop it and validate it.
+
+    Attributes
+    ----------
+    is_repeatable
+        Whether it is quick enough to run again for the held-out accuracy.
+    settings, libraries
+        What to put in the model's record.
+    """
+
+    is_supervised = True
+    is_posed = is_repeatable = False
+    settings: dict[str, Any]
+    libraries: tuple[str, ...] = ()
+
+    def encoders(self) -> Sequence[Encoder]:
+        return ()
+
+    def template_counts(self, classes: int, images: int, max_size: int) -> list[int]:
+        return []
+
+    def fit(self, examples: Examples, count: int) -> LearnedKind:
+        raise NotImplementedError
+
 
 class Options(msgspec.Struct, frozen=True):
-    """The settings of `shapeclf.train.train.train`; ``evolve-rules --help`` explains each."""
+    """The settings of `shapeclf.train.fit.fit`; ``evolve-rules --help`` explains each.
+
+    A ``bank`` was learned beforehand, and a ``trainer`` learns its kind here. With either, no other
+    family is used unless ``features`` names it.
+    """
 
     features: tuple[str, ...] | None = None
     isolate: bool = True
@@ -35,17 +74,19 @@ class Options(msgspec.Struct, frozen=True):
     effort: float = 1.0
     seed: int = 0
     bank: Elements | None = None
+    trainer: Trainer | None = None
 
     def __post_init__(self) -> None:
-        known = [*FIXED_KINDS, "elements" if self.bank else "templates"]
-        if unknown := [name for name in self.families or [""] if name not in known]:
+        known = [*fixed_kinds(), *(["elements"] if self.bank else learned_kinds())]
+        named = self.features if self.features is None else self.features or [""]
+        if unknown := [name for name in named or () if name not in known]:
             raise ShapeclfError(
                 f"There is no family of features {unknown[0]!r}. Choose from {', '.join(known)}."
             )
         limits = [
             ("pixel size", self.pixel_size, 1e-12, 1e12),
-            ("largest size", self.max_size, 1, 10_000),
-            ("most conditions", self.max_conditions, 0, 10_000),
+            ("largest size", self.max_size, 1, MAX_SIZE),
+            ("most conditions", self.max_conditions, 0, MAX_SIZE),
             ("least confidence", self.min_confidence, 0, 1),
             ("number of folds", self.cv, 2, 100),
             ("effort", self.effort, 0.01, 1000),
@@ -53,20 +94,18 @@ class Options(msgspec.Struct, frozen=True):
         for name, value, low, high in limits:
             if value is not None and not low <= value <= high:
                 raise ShapeclfError(f"The {name} is {value:g}; give {low:g} to {high:g}.")
-        for kind in self.searched_kinds if not self.isolate else ():
-            if kind.needs_isolation:
+        for name, kind in (self._fixed | learned_kinds()).items() if not self.isolate else ():
+            if name in self.families and kind.needs_isolation:
                 raise ShapeclfError(
-                    f"The features {kind.tag!r} need an isolated shape. Leave them out, or isolate."
+                    f"The features {name!r} need an isolated shape. Leave them out, or isolate."
                 )
 
     @property
     def families(self) -> tuple[str, ...]:
         """The families of features that rules are evolved over."""
-        usual = ("corners", "measures", "templates") if self.isolate else ("corners", "templates")
-        families = usual if self.features is None else self.features
-        if self.bank:
-            families = (*(self.features or ()), "elements")
-        return (*families, "size") if self.pixel_size else families
+        usual = tuple(name for name in USUAL if self.isolate or name != "measures")
+        families = self.features or (() if self.bank or self.trainer else usual)
+        return (*families, *["elements"] * bool(self.bank), *["size"] * bool(self.pixel_size))
 
     @property
     def isolation(self) -> Isolation | None:
@@ -74,18 +113,40 @@ class Options(msgspec.Struct, frozen=True):
         return Isolation(self.polarity, self.keep) if self.isolate else None
 
     @property
-    def searched_kinds(self) -> list[Kind]:
-        """The kinds behind `families`, learned templates aside."""
-        kinds = FIXED_KINDS | {"size": Size(self.pixel_size or 1.0, self.unit)}
+    def _fixed(self) -> dict[str, FeatureKind]:
+        kinds = fixed_kinds() | {"size": Size(self.pixel_size or 1.0, self.unit)}
         if self.bank:
             kinds["elements"] = self.bank
         if not self.isolate:
             kinds["corners"] = kinds["grid"] = Grid()
-        return list({kinds[n].tag: kinds[n] for n in self.families if n != "templates"}.values())
+        return kinds
 
     @property
-    def kinds(self) -> list[Kind]:
+    def searched_kinds(self) -> list[FeatureKind]:
+        """The kinds behind `families` that need no fitting."""
+        kinds = self._fixed
+        return list({kinds[n].tag: kinds[n] for n in self.families if n in kinds}.values())
+
+    @property
+    def kinds(self) -> list[FeatureKind]:
         """The searched kinds, and those that checks, advice and edited rules draw on."""
-        spare: list[Kind] = [Measures(), Size()] if self.isolate else []
+        spare: list[FeatureKind] = [Measures(), Size()] if self.isolate else []
         searched = self.searched_kinds
         return searched + [kind for kind in spare if kind.tag not in {k.tag for k in searched}]
+
+    @property
+    def learners(self) -> list[Learner]:
+        """What fits the other kinds."""
+        learners: list[Learner] = [
+            k for name, k in learned_kinds().items() if name in self.families
+        ]
+        return [*learners, self.trainer] if self.trainer else learners
+
+    @property
+    def record(self) -> dict[str, str]:
+        """The settings, as a model's record lists them."""
+        settings = msgspec.structs.asdict(self)
+        if trainer := settings.pop("trainer"):
+            unused = (*RULE_SEARCH, "cv", "bank")
+            settings = trainer.settings | {k: v for k, v in settings.items() if k not in unused}
+        return {name: str(value) for name, value in settings.items()}

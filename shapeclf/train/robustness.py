@@ -8,10 +8,14 @@ import msgspec
 import numpy as np
 
 from shapeclf._util.parallel import map_batches
+from shapeclf._util.progress import track
+from shapeclf._util.sampling import stratified_sample
 from shapeclf.io.items import Item
-from shapeclf.model.model import Model, Prediction
+from shapeclf.model.checks import Checks
+from shapeclf.model.columns import closest_class
+from shapeclf.model.model import BaseModel
+from shapeclf.model.prediction import Prediction
 from shapeclf.model.record import Robustness, Trial
-from shapeclf.model.sheet import closest_class
 from shapeclf.rules import tree
 from shapeclf.rules.apply import holds
 from shapeclf.rules.text import format_expression
@@ -19,18 +23,30 @@ from shapeclf.segment.batches import process
 from shapeclf.segment.isolate import find_shape
 from shapeclf.segment.shape import Shape
 from shapeclf.synth.perturb import PERTURBATIONS, shrink
-from shapeclf.train.splits import some_of_each
+from shapeclf.train.samples import Samples
 
 IMAGES = 120
+STRAYS = 0.005  # The share of training images that may hold several objects by mistake.
 SPANS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
 TOLERANCE = 0.05  # The accuracy that may be lost at the smallest span that is accepted.
 
 
-def stress(model: Model, items: Sequence[Item], seed: int, jobs: int | None) -> Robustness | None:
+def with_checks(model: BaseModel, samples: Samples, seed: int, jobs: int | None) -> BaseModel:
+    """Try the model on spoilt copies, and set the checks that need images."""
+    found = measure_robustness(model, [samples.items[row] for row in samples.train], seed, jobs)
+    is_single = model.features.isolation is not None and np.mean(samples.objects > 1) <= STRAYS
+    checks = Checks(model.checks.min_confidence, least_span(found, samples.spans), bool(is_single))
+    return msgspec.structs.replace(model, checks=checks).with_record(robustness=found)
+
+
+def measure_robustness(
+    model: BaseModel, items: Sequence[Item], seed: int, jobs: int | None
+) -> Robustness | None:
     """Measure robustness on a sample of labelled images, or give None if none can be read."""
     labels = np.unique([str(item.label) for item in items], return_inverse=True)[1]
-    sample = [(items[i], i) for i in some_of_each(np.arange(len(items)), labels, IMAGES, seed)]
+    sample = [(items[i], i) for i in stratified_sample(np.arange(len(items)), labels, IMAGES, seed)]
     batches = map_batches(partial(_try, model, seed), sample, jobs=jobs, batch_size=8)
+    batches = track(batches, "Trying spoilt copies", len(sample), len)
     if not (tried := [one for batch in batches for one in batch]):
         return None
 
@@ -68,7 +84,9 @@ def _is_right(label: str | None, prediction: Prediction | None) -> bool:
     return prediction is not None and prediction.guess == label
 
 
-def _try(model: Model, seed: int, batch: list[tuple[Item, int]]) -> list[tuple[str | None, Copies]]:
+def _try(
+    model: BaseModel, seed: int, batch: list[tuple[Item, int]]
+) -> list[tuple[str | None, Copies]]:
     tried = []
     for item, index in batch:
         copy = partial(_copies, model, np.random.default_rng([seed, index]))
@@ -78,7 +96,7 @@ def _try(model: Model, seed: int, batch: list[tuple[Item, int]]) -> list[tuple[s
     return tried
 
 
-def _copies(model: Model, random: np.random.Generator, shapes: list[Shape]) -> list[Copies]:
+def _copies(model: BaseModel, random: np.random.Generator, shapes: list[Shape]) -> list[Copies]:
     [shape], isolation = shapes, model.features.isolation
     if isolation:  # Copies are made of the shape as it was found, which is bright.
         isolation = msgspec.structs.replace(isolation, polarity="bright")
@@ -105,7 +123,7 @@ def _stage(shape: Shape) -> np.ndarray:
     return cv2.copyMakeBorder(cover, down, down, across, across, cv2.BORDER_CONSTANT)
 
 
-def _culprit(model: Model, tried: list[tuple[str | None, Copies]], name: str) -> str | None:
+def _culprit(model: BaseModel, tried: list[tuple[str | None, Copies]], name: str) -> str | None:
     """The condition whose truth changed on most of the copies that were lost."""
     lost = [
         (before.values, after.values)

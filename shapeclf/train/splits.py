@@ -1,4 +1,4 @@
-"""The one splitter. It keeps groups and duplicates together, and classes even."""
+"""The one splitter, a stratified group k-fold: it keeps groups whole and classes even."""
 
 from collections.abc import Hashable, Sequence
 
@@ -52,33 +52,12 @@ def split(
     return [(rows[fold_of[member] != fold], rows[fold_of[member] == fold]) for fold in range(count)]
 
 
-def some_of_each(rows: np.ndarray, labels: np.ndarray, most: int, seed: int) -> np.ndarray:
-    """At most ``most`` rows, in order, dealt from each class in turn so that the rare stay whole.
+def holdout(
+    rows: np.ndarray, labels: np.ndarray, groups: np.ndarray, count: int, seed: int
+) -> Split | None:
+    """The one of ``count`` folds that leaves most classes to learn, and is nearest its share."""
 
-    >>> some_of_each(np.arange(5), np.array([0, 0, 0, 0, 1]), 2, seed=0)[-1].item()
-    4
-    """
-    shuffled = np.random.default_rng(seed).permutation(rows)
-    shuffled = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    turn = np.arange(len(rows)) - np.searchsorted(labels[shuffled], labels[shuffled])
-    return np.sort(shuffled[np.argsort(turn, kind="stable")[:most]])
+    def fault(fold: Split) -> tuple[int, float]:
+        return -len(np.unique(labels[fold[0]])), abs(len(fold[1]) - len(rows) / count)
 
-
-def class_weights(labels: np.ndarray) -> np.ndarray:
-    """Weigh each row by the root of its class's rarity, so that a rare class is worth a rule.
-
-    >>> (6 * class_weights(np.array([0, 0, 0, 0, 1]))).round()
-    array([ 5.,  5.,  5.,  5., 10.], dtype=float32)
-    """
-    weights = np.bincount(labels)[labels] ** -0.5
-    return (weights / weights.mean()).astype(np.float32)
-
-
-def advantage(right: np.ndarray, other: np.ndarray, weights: np.ndarray) -> float:
-    """By how many standard errors one set of verdicts beats another on the same rows.
-
-    >>> advantage(np.array([1, 1, 1, 1, 1]), np.array([0, 0, 0, 0, 1]), np.ones(5))
-    2.0
-    """
-    gain = weights * (right.astype(float) - other)
-    return float(gain.sum() / np.sqrt(gain @ gain)) if gain.any() else 0.0
+    return min(split(rows, labels, groups, count, seed), key=fault, default=None)

@@ -11,10 +11,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
+from shapeclf import load
 from shapeclf.errors import ShapeclfError
-from shapeclf.features.table import read_settings, settings_path
 from shapeclf.io.collection import find_images, find_labelled
-from shapeclf.model.storage import load
+from shapeclf.model.table import read_settings, settings_path
 
 SAMPLES = Path(__file__).parents[2] / "data/shapes"
 
@@ -48,7 +48,7 @@ def test_settings_beside_the_table_give_its_values_again(cli, tmp_path):
 
     text = settings_path(table).read_text()
     for old, new in [
-        ('"version":1', '"version":2'),
+        ('"version":2', '"version":3'),
         ("uint8", "object"),
         ("255", "256"),
         ("}", ""),
@@ -142,3 +142,14 @@ def test_a_model_or_families_choose_the_columns(cli, shape_folder, rules_model):
     assert {row["holes"] for row in csv.DictReader(table.splitlines())} == {"1.0"}
     result = cli("describe", shape_folder, "--model", rules_model, "--grid", 2, status=2)
     assert "only one of" in result.stderr
+
+
+def test_the_settings_of_a_table_from_format_1_are_read(cli, shape_folder, tmp_path):
+    table = tmp_path / "old.csv"
+    cli("describe", shape_folder, "--features", "corners,measures", "-o", table, "-j", 1)
+    settings_path(table).write_text(
+        '{"features":{"kinds":[{"kind":"corners"},{"kind":"measures"}],"isolation":'
+        '{"polarity":"auto","keep":"auto","fill_holes":false}},"names":["holes"],"version":1}'
+    )
+    cli("evolve-rules", table, "-o", tmp_path / "m", "--effort", 0.05, "-j", 1)
+    assert ",ring,ring," in cli("predict", tmp_path / "m", shape_folder / "ring/0000.png").stdout

@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
-from shapeclf.model.storage import load
+from shapeclf import load
 from shapeclf.synth.draw import draw_shape
 from tests.drawings import HOOK, polygon, write_classes
 

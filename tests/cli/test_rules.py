@@ -121,7 +121,7 @@ def test_a_dropped_template_is_gone(cli, replace, new, template_model, unseen):
     assert "square" not in cli("rules", new).stdout
     for old, row in zip(rows(cli, template_model, unseen), rows(cli, new, unseen), strict=True):
         assert (row["guess"] == old["guess"]) == (old["guess"] != "square")
-    assert np.isnan(shapeclf.load(new).classifier.spread.of("match.square")).all()
+    assert np.isnan(shapeclf.load(new).classifier.quantiles.of("match.square")).all()
 
 
 def test_text_that_names_no_template_keeps_them(cli, replace, new, template_model):

@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from shapeclf.model.scenes import predict_objects
-from shapeclf.model.storage import load
+from shapeclf import load
 from shapeclf.segment import objects
 from shapeclf.synth.draw import draw_shape
 from shapeclf.synth.generate import SHAPES
@@ -187,7 +186,7 @@ def test_label_masks_give_an_object_for_each_id(cli, rules_model, tmp_path, numb
 def test_any_ids_keep_their_boxes(rules_model, seed):
     random = np.random.default_rng(seed)
     ids = np.kron(random.integers(0, 1 + 9 * seed, (6, 7)), np.ones((seed + 1, 2), int))
-    found = predict_objects(load(rules_model), ids, labels=True)
+    found = load(rules_model).objects(ids, labels=True)
     assert {one.object: (one.x, one.y, one.width, one.height) for one in found} == naive.boxes(ids)
 
 

@@ -7,12 +7,12 @@ import os
 import socket
 import subprocess
 import sys
+import zipfile
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
-from msgspec.structs import replace
 from PIL import Image
 
 import shapeclf
@@ -153,9 +153,12 @@ def test_a_network_keeps_colour_and_has_no_rules(cli, network, folder, tmp_path)
 
 
 def test_a_network_with_missing_weights_is_refused(network, tmp_path):
-    model = shapeclf.load(network)
-    weights = dict(list(model.outputs.weights.items())[1:])
-    replace(model, outputs=replace(model.outputs, weights=weights)).save(tmp_path / "net")
+    with zipfile.ZipFile(network) as whole, zipfile.ZipFile(tmp_path / "net", "w") as spoilt:
+        document = json.loads(whole.read("model.json"))
+        weights = document["model"]["fixed"]["kinds"][0]["weights"]
+        del weights[next(iter(weights))]
+        spoilt.writestr("model.json", json.dumps(document))
+        spoilt.writestr("arrays.safetensors", whole.read("arrays.safetensors"))
     with pytest.raises(shapeclf.ShapeclfError, match="weights do not fit"):
         shapeclf.load(tmp_path / "net")
 

@@ -42,14 +42,13 @@ def test_a_rings_hole_is_concave(style):
     assert ring.min() > circle.max() + 30
 
 
-def test_a_feature_needs_only_its_own_bank(monkeypatch):
+def test_a_feature_needs_only_its_own_bank():
     shapes, names = shapes_of("star", Style(), 2), [f.name for f in Corners().features()]
     everything = Corners().compute(shapes, names)
     for index, name in enumerate(names):
-        bank = name.partition(".")[0]
-        with monkeypatch.context() as patch:
-            patch.setattr(corners, "PROBES", {bank: corners.PROBES[bank]})
-            assert_array_equal(Corners().compute(shapes, [name])[:, 0], everything[:, index])
+        corners._engine.cache_clear()
+        assert_array_equal(Corners().compute(shapes, [name])[:, 0], everything[:, index])
+        assert corners._engine.cache_info().currsize == 1
 
 
 def test_evidence_marks_each_counted_corner():

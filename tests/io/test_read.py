@@ -67,6 +67,15 @@ FORMATS = {
     "lzw.tif": saver(GREY, compression="tiff_lzw"),
     "turned.tif": turned(),
     "turned-lzw.tif": turned(compression="tiff_lzw"),
+    "fax.tif": saver(MASK, compression="group4"),
+    "palette.tif": saver(palette([0, 0, 0, 255, 255, 255])),
+    "colour-palette.tif": saver(palette([0, 0, 0, 255, 255, 255, 255, 0, 0])),
+    "cmyk.tif": saver(GREY.convert("CMYK")),
+    "ycbcr.tif": saver(GREY.convert("YCbCr")),
+    "lab.tif": saver(Image.merge("LAB", [GREY, *[Image.new("L", GREY.size, 128)] * 2])),
+    "jpeg-in.tif": saver(GREY.convert("RGB"), compression="jpeg", quality=100),
+    "min-is-white.tif": lambda path: tifffile.imwrite(path, ~HOOK, photometric="miniswhite"),
+    "in-alpha.tif": saver(in_alpha((200, 0, 0))),
     "16-bit.tif": saver(MASK * np.uint16(65535)),
     "big-endian.tif": lambda path: tifffile.imwrite(path, MASK * np.uint16(4095), byteorder=">"),
     "float.tif": saver(MASK.astype(np.float32)),
@@ -87,7 +96,7 @@ def test_every_format_gives_the_same_pixels(tmp_path, name):
     FORMATS[name](str(tmp_path / name))
     pixels = read_image(tmp_path / name).pixels
     assert pixels.dtype == np.uint8 and pixels.flags.c_contiguous and pixels.flags.writeable
-    lossy = name.endswith((".jpg", ".heic"))
+    lossy = name.endswith((".jpg", ".heic", "jpeg-in.tif"))
     assert np.abs(np.atleast_3d(pixels) - HOOK[..., None].astype(int)).max() <= 12 * lossy
 
 
@@ -121,6 +130,15 @@ def test_pngs_of_any_size_keep_their_colours(tmp_path, mode, width):
     image.save(tmp_path / "a.png")
     expected = image.convert("L" if mode in ("1", "L") else "RGB")
     assert_array_equal(read_image(tmp_path / "a.png").pixels, expected)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_tiff_is_turned_as_a_png_is(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    for name in ("a.tif", "a.png"):
+        GREY.save(tmp_path / name, exif=exif)
+    assert_array_equal(read_image(tmp_path / "a.tif").pixels, read_image(tmp_path / "a.png").pixels)
 
 
 def test_cut_out_of_many_colours_stands_out_whole():

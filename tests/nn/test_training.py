@@ -142,6 +142,6 @@ if __name__ == "__main__":  # The processes that the tests above start.
             progress=lambda at: at.done < 0.5 or signal.raise_signal(signal.SIGKILL),
         )
     else:
-        with training.process_group(torch.device("cpu")) as team:
+        with training.process_group(torch.device("cpu")) as replica:
             trained = train(checkpoint=path / "run", progress=lambda at: print("step"))
-        save_file(trained.network.state_dict(), path / f"{team.rank}.safetensors")
+        save_file(trained.network.state_dict(), path / f"{replica.rank}.safetensors")

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from shapeclf.model.storage import load
+from shapeclf import load
 from shapeclf.rules.parse import parse_rules
 
 

@@ -9,12 +9,12 @@ import pytest
 from msgspec.structs import replace
 from PIL import Image
 
+from shapeclf import load
 from shapeclf.features.parts import learn_parts, outlines
 from shapeclf.model.checks import Checks, Familiarity, Range
 from shapeclf.model.counterfactual import nearest_counterfactual
 from shapeclf.model.explain import explain
 from shapeclf.model.quantiles import ClassQuantiles
-from shapeclf.model.storage import load
 from shapeclf.report.evidence import evidence_figure
 from shapeclf.rules.tree import And, Closest, Compare, CompareFeatures, Not, Or, Rule, RuleList
 from shapeclf.segment.isolate import Isolation, isolate
@@ -115,7 +115,7 @@ def random_expression(random, depth):
 def test_no_change_is_nearer_than_the_flip(whole):
     random = np.random.default_rng(5)
     data = random.random((30, 3)) * (4, 8, 16)
-    spread = ClassQuantiles.measure(
+    quantiles = ClassQuantiles.measure(
         list("xyz"), data.round() if whole else data, np.arange(30) % 3, 3
     )
     candidates = range(5) if whole else [n + step for n in (1, 2, 3) for step in (-1e-6, 0, 1e-6)]
@@ -124,8 +124,8 @@ def test_no_change_is_nearer_than_the_flip(whole):
         rules = RuleList(tuple(lines), "a")
         start = random.integers(0, 5, 3) + (0 if whole else 0.25)
         values = dict(zip("xyz", start.tolist(), strict=True))
-        flip = nearest_counterfactual(rules, list("abc"), spread, values)
-        expected = flips.least_distance(rules, values, candidates, spread.scales)
+        flip = nearest_counterfactual(rules, list("abc"), quantiles, values)
+        expected = flips.least_distance(rules, values, candidates, quantiles.scales)
         assert (flip.distance if flip else None) == pytest.approx(expected, abs=1e-4)
         if flip:
             changed = values | {change.feature: change.new for change in flip.changes}
@@ -134,11 +134,13 @@ def test_no_change_is_nearer_than_the_flip(whole):
 
 def test_a_flip_passes_over_a_template_that_gives_the_same_class():
     values = {"match.a": 90.5, "match.b": 80.5, "match.c": 20.5}
-    spread = ClassQuantiles.measure(list(values), np.eye(3) * 0.5, np.arange(3), 3)
-    flip = nearest_counterfactual(RuleList((Rule("a", Closest("b")),), None), "abc", spread, values)
+    quantiles = ClassQuantiles.measure(list(values), np.eye(3) * 0.5, np.arange(3), 3)
+    flip = nearest_counterfactual(
+        RuleList((Rule("a", Closest("b")),), None), "abc", quantiles, values
+    )
     assert (flip.label, [change.feature for change in flip.changes]) == ("c", ["match.c"])
     rules = RuleList((Rule("a", CompareFeatures("match.a", ">", "match.b")),), "b")
-    [change] = nearest_counterfactual(rules, "abc", spread, values).changes
+    [change] = nearest_counterfactual(rules, "abc", quantiles, values).changes
     assert abs(change.new - change.old) == 10
 
 

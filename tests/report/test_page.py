@@ -12,9 +12,9 @@ import pytest
 from msgspec.structs import replace
 from PIL import Image
 
+from shapeclf import load
 from shapeclf.model.explain import explain
-from shapeclf.model.storage import load
-from shapeclf.report import exhibits as survey
+from shapeclf.report import exhibits
 from shapeclf.report.page import page
 
 NASTY = "<img src=x onerror=alert(1)>&amp; {{7}} " + "w" * 60
@@ -99,7 +99,7 @@ def test_images_and_their_names_go_in_only_with_data(cli, template_model, full_p
     assert "none of your images" in result.stderr
     assert bare.count("data:image/") == templates
     assert ".png" not in bare
-    assert full.count("data:image/") >= templates * (1 + survey.NEIGHBOURS) + 4
+    assert full.count("data:image/") >= templates * (1 + exhibits.NEIGHBOURS) + 4
     for text in (bare, full):
         assert str(tmp_path.parent) not in text
 
@@ -117,16 +117,16 @@ def test_the_figures_are_those_of_evaluate(cli, template_model, data, full_page)
 def test_the_neighbours_are_the_closest_training_shapes(template_model, data):
     model = load(template_model)
     matches = [explain(model, path).values["match.ring"] for path in data.glob("train/*/*.png")]
-    found = survey.survey(model, data, 1).neighbours["ring.1"]
+    found = exhibits.collect_exhibits(model, data, 1).neighbours["ring.1"]
     assert [one.score for one in found] == pytest.approx(sorted(matches)[:-5:-1], abs=0.01)
     assert all("train" in Path(one.item.path).parts for one in found)
 
 
 def test_what_is_embedded_is_bounded(with_rules, shape_folder):
     model = with_rules("ring if holes > 5\nring otherwise")
-    found = survey.survey(model, shape_folder, 1)
+    found = exhibits.collect_exhibits(model, shape_folder, 1)
     assert found.evaluation.scores().right == 20
-    assert len(found.thumbnails) == 3 * survey.MISSES
+    assert len(found.thumbnails) == 3 * exhibits.MISSES
 
 
 def test_rules_that_were_never_measured_show_no_figures(with_rules, data):
@@ -135,7 +135,7 @@ def test_rules_that_were_never_measured_show_no_figures(with_rules, data):
     assert "not measured" in text
     assert not re.search(r"\d+ of \d+ right|Confusion matrix", text)
     assert "solidity &gt; convexity" in text
-    assert "never measured" in page(model, "edited", survey.survey(model, data, 1))
+    assert "never measured" in page(model, "edited", exhibits.collect_exhibits(model, data, 1))
 
 
 def test_unreadable_and_blank_images_are_named(cli, rules_model, shape_folder, tmp_path):

@@ -94,12 +94,12 @@ def shortenings(rules):
 @pytest.mark.parametrize("seed", range(24))
 def test_lists_are_sound_on_messy_tables(seed):
     problem = messy_table(seed)
-    shop = search(problem, max_conditions=7, seed=seed, effort=0.3)
-    lists = finish(shop)
+    state = search(problem, max_conditions=7, seed=seed, effort=0.3)
+    lists = finish(state)
     errors = [naive.error(rules, problem) for rules in lists.values()]
     assert list(lists) == sorted(lists) and min(lists) == 0 and max(lists) <= 7
     assert all(np.diff(errors) < 0)
-    for size, genome in shop.best.items():
+    for size, genome in state.best.items():
         printed = min(error for count, error in zip(lists, errors, strict=True) if count <= size)
         assert printed <= genome.error * problem.weights.mean() + 1e-6
     for (size, rules), error in zip(lists.items(), errors, strict=True):

@@ -126,7 +126,7 @@ def test_a_small_object_in_a_large_image_keeps_its_detail():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_any_pixels_give_finite_features_or_blank(seed):
-    from shapeclf.features.kinds import FIXED_KINDS
+    from shapeclf.features.kinds import fixed_kinds
     from shapeclf.features.templates.poses import descriptors
 
     random, found = np.random.default_rng(seed), 0
@@ -142,7 +142,7 @@ def test_any_pixels_give_finite_features_or_blank(seed):
         if shape := isolate(image, Isolation(fill_holes=random.random() < 0.5)):
             found += 1
             assert np.isfinite(descriptors([shape], unstretch=True)).all()
-            for kind in (FIXED_KINDS[name] for name in ("corners", "measures", "size")):
+            for kind in (fixed_kinds()[name] for name in ("corners", "measures", "size")):
                 assert np.isfinite(kind.compute([shape], [f.name for f in kind.features()])).all()
     assert found > 20
 

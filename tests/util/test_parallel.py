@@ -15,15 +15,15 @@ from shapeclf._util.parallel import map_batches, map_tasks
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.grid import Grid
 from shapeclf.features.kinds import FeatureSet
-from shapeclf.features.table import TableSettings
 from shapeclf.io.collection import find_images
+from shapeclf.model.table import TableSettings
 
 
 def test_short_jobs_stay_in_the_calling_process():
     # A generator cannot be pickled, so no worker can have been sent this function.
     unpicklable = (step for step in ())
     assert list(map_batches(lambda b: unpicklable and sum(b), range(64), jobs=2)) == [496, 1520]
-    assert list(map_batches(sum, [], jobs=2)) == map_tasks(abs, [], jobs=2) == []
+    assert list(map_batches(sum, [], jobs=2)) == list(map_tasks(abs, [], jobs=2)) == []
 
 
 def test_long_jobs_are_shared_in_order_and_streamed():
@@ -68,10 +68,10 @@ def test_tasks_reuse_workers_and_pass_on_their_faults(tmp_path):
     )
     assert first == second and len(first - {None}) == 1
     with pytest.raises(ShapeclfError, match="No"):
-        map_tasks(in_worker(refuse, tmp_path / "c"), range(2), jobs=2)
+        list(map_tasks(in_worker(refuse, tmp_path / "c"), range(2), jobs=2))
     with pytest.raises(ShapeclfError, match="worker process died"):
-        map_tasks(in_worker(lambda _: os._exit(1), tmp_path / "d"), range(2), jobs=2)
-    assert map_tasks(abs, range(-5, 0), jobs=2) == [5, 4, 3, 2, 1]
+        list(map_tasks(in_worker(lambda _: os._exit(1), tmp_path / "d"), range(2), jobs=2))
+    assert list(map_tasks(abs, range(-5, 0), jobs=2)) == [5, 4, 3, 2, 1]
 
 
 @pytest.fixture

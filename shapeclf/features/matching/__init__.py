@@ -5,9 +5,7 @@ from typing import Literal
 import numpy as np
 
 from shapeclf.features.matching.base import Matcher, Matches, cell_edges, score
-from shapeclf.features.matching.bounds import MAX_SIDE
 from shapeclf.features.matching.exhaustive import Cost, ExhaustiveMatcher
-from shapeclf.features.matching.pruned import PrunedMatcher
 
 __all__ = ["Cost", "Engine", "Matcher", "Matches", "cell_edges", "make_matcher", "score"]
 
@@ -23,8 +21,12 @@ def make_matcher(templates: np.ndarray, cost: Cost = "ssd", engine: Engine = "au
     >>> found.x, found.y, found.cost
     (array([3]), array([2]), array([0.]))
     """
-    if engine == "auto" and cost == "ssd" and max(templates.shape[1:]) <= MAX_SIDE:
-        pruned = PrunedMatcher(templates)
-        if pruned.beats_opencv:
+    if engine == "auto" and cost == "ssd":
+        # These load the SIMD kernels, which only matching needs.
+        from shapeclf.features.matching.bounds import MAX_SIDE
+        from shapeclf.features.matching.pruned import PrunedMatcher
+
+        fits = max(templates.shape[1:]) <= MAX_SIDE
+        if fits and (pruned := PrunedMatcher(templates)).beats_opencv:
             return pruned
     return ExhaustiveMatcher(templates, cost)

@@ -1,4 +1,4 @@
-"""The first layer's other half: how the outline bends, wherever it does so.
+"""Bends: a multi-scale co-occurrence histogram of the outline's turning angles.
 
 At each of several scales, every point of the outline is sorted by how sharply the outline turns
 there and one step further on. The shares tell a toothed margin from a wavy or a smooth one.

@@ -5,21 +5,38 @@ from functools import cached_property
 from typing import ClassVar
 
 import cv2
+import msgspec
 import numpy as np
 
 from shapeclf._util.arrays import check_array
-from shapeclf.features.base import Feature, FeatureKind, Mark, fit_marks, match_name
+from shapeclf._util.sampling import class_weights, stratified_sample
+from shapeclf.features.base import Feature, Invariances, Mark, fit_marks, match_name
+from shapeclf.features.learning import Encoder, Examples, LearnedKind, template_names
 from shapeclf.features.templates import portrait
-from shapeclf.features.templates.learn import class_matches
+from shapeclf.features.templates.learn import class_matches, learn
 from shapeclf.features.templates.metric import Metric
 from shapeclf.features.templates.poses import TILT, WIDTH, PolarPoses, descriptors
 from shapeclf.features.templates.sketch import SIDE, placement
 from shapeclf.segment.shape import Shape
 
+TEMPLATES_A_CLASS = (1, 2, 3.5, 5.5)
+IMAGES_A_TEMPLATE = 3
+BENDS_WEIGHTS = (0.5, 1.3)  # The lighter forgives ragged edges and gaps in strokes.
+MAX_AVERAGED = 12  # Shapes in one portrait.
+MAX_CANDIDATES = 6000  # Images among which they are sought.
 MISFIT = 3.0  # Portrait pixels from the template's outline: a sixth of the radius of gyration.
 
 
-class Templates(FeatureKind, tag="templates", frozen=True):
+class HalfDescriptors(msgspec.Struct, frozen=True):
+    """Encodes shapes as descriptors in half precision, which halves the memory of training."""
+
+    unstretch: bool
+
+    def __call__(self, shapes: Sequence[Shape]) -> np.ndarray:
+        return descriptors(shapes, self.unstretch).astype(np.float16)
+
+
+class Templates(LearnedKind, tag="templates", frozen=True):
     """How well a shape matches the templates of each class, at its best pose.
 
     Attributes
@@ -34,6 +51,7 @@ class Templates(FeatureKind, tag="templates", frozen=True):
 
     per_template: ClassVar[tuple[str, ...]] = ("names", "labels", "rows", "portraits", "stretches")
     needs_isolation: ClassVar[bool] = False
+    is_posed: ClassVar[bool] = True
 
     classes: tuple[str, ...]
     names: tuple[str, ...]
@@ -58,32 +76,89 @@ class Templates(FeatureKind, tag="templates", frozen=True):
         if not all(np.diff([0, *self.labels, len(self.classes) - 1]) >= 0):
             raise ValueError("the templates' classes are unknown or out of order")
 
+    @classmethod
+    def fit(cls, examples: Examples, count: int) -> "Templates":
+        chosen, labels = examples.hyperparameters, examples.labels
+        poses = PolarPoses(chosen.rotate, chosen.mirror)
+        rows = examples.encode(HalfDescriptors(chosen.unstretch)).astype(np.float32)
+        weight = BENDS_WEIGHTS[chosen.fine_margins]
+        learned = learn(rows, labels, class_weights(labels), count, poses, examples.seed, weight)
+        count = len(learned.labels)
+        return cls(
+            examples.classes,
+            template_names(examples.classes, learned.labels),
+            tuple(learned.labels.tolist()),
+            learned.rows,
+            learned.metric,
+            poses,
+            chosen.unstretch,
+            np.zeros((count, portrait.PORTRAIT, portrait.PORTRAIT), np.uint8),
+            np.zeros((count, 2, 2), np.float32),
+        )
+
+    @classmethod
+    def template_counts(cls, classes: int, images: int, max_size: int) -> list[int]:
+        counts = [int(share * classes) for share in TEMPLATES_A_CLASS]
+        while counts[-1] * 1.7 <= max_size:
+            counts.append(int(counts[-1] * 1.7))
+        most = max(min(max_size, images // IMAGES_A_TEMPLATE), classes)
+        return [count for count in counts if count <= most]
+
+    @classmethod
+    def encoders(cls) -> Sequence[Encoder]:
+        return [HalfDescriptors(False), HalfDescriptors(True)]
+
+    def with_pictures(self, examples: Examples) -> "Templates":
+        """Paint each template from the shapes of its class that it suits best."""
+        labels = examples.labels
+        rows = stratified_sample(np.arange(len(labels)), labels, MAX_CANDIDATES, examples.seed)
+        scores, poses = self._match(examples.encode(self.encoder)[rows])
+        scores[labels[rows, None] != self.labels] = -np.inf
+        paintings = []
+        for index in range(len(self.names)):
+            order = np.argsort(-scores[:, index], kind="stable")
+            won = order[scores[order].argmax(axis=1) == index][:MAX_AVERAGED]
+            shapes = {
+                i: s for i in (won if won.size else order[:1]) if (s := examples.read(rows[i]))
+            }
+            turns = self.poses.matrices[poses[list(shapes), index]]
+            paintings.append(portrait.paint(list(shapes.values()), turns, self.unstretch))
+        portraits, stretches = map(np.array, zip(*paintings, strict=True))
+        return msgspec.structs.replace(self, portraits=portraits, stretches=stretches)
+
     @cached_property
     def _class_of(self) -> dict[str, int]:
         return {match_name(label): index for index, label in enumerate(self.classes)}
 
     @property
-    def invariances(self) -> str:
-        """What matching ignores, in words."""
-        rotation = "is ignored" if self.poses.rotate else f"matters beyond {TILT}°"
-        mirroring = "is ignored" if self.poses.mirror else "matters"
-        stretch = "is undone" if self.unstretch else "matters"
-        return f"Rotation {rotation}, mirroring {mirroring}, and stretch {stretch}."
+    def invariances(self) -> Invariances:
+        return Invariances(180 if self.poses.rotate else TILT, self.poses.mirror, self.unstretch)
+
+    @property
+    def encoder(self) -> Encoder:
+        return HalfDescriptors(self.unstretch)
 
     def features(self) -> list[Feature]:
         words = "likeness to the closest template of {}, at its best pose (100 is the same)"
-        return [Feature(match_name(c), words.format(c), unit="match") for c in self.classes]
+        return [Feature(match_name(c), words.format(c), 1, "match") for c in self.classes]
 
-    def match(self, shapes: Sequence[Shape]) -> tuple[np.ndarray, np.ndarray]:
-        """Each shape's score for each template, from -1 to 1, and the pose that gives it."""
-        return self.poses.match(self.metric.apply(descriptors(shapes, self.unstretch)), self.rows)
+    def _match(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each descriptor's score for each template, from -1 to 1, and the pose that gives it."""
+        return self.poses.match(self.metric.apply(rows.astype(np.float32, copy=False)), self.rows)
 
     def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
-        matches = class_matches(self.match(shapes)[0], np.array(self.labels), len(self.classes))
+        return self.measure(descriptors(shapes, self.unstretch), names)
+
+    def measure(self, encoded: np.ndarray, names: Sequence[str]) -> np.ndarray:
+        matches = class_matches(self._match(encoded)[0], np.array(self.labels), len(self.classes))
         return matches[:, [self._class_of[name] for name in names]]
 
     def template_scores(self, shapes: Sequence[Shape]) -> dict[str, np.ndarray]:
-        return dict(zip(self.names, 100 * self.match(shapes)[0].T, strict=True))
+        return dict(
+            zip(
+                self.names, 100 * self._match(descriptors(shapes, self.unstretch))[0].T, strict=True
+            )
+        )
 
     def templates_behind(self, names: Collection[str]) -> list[str]:
         wanted = {self._class_of[name] for name in names if name in self._class_of}

@@ -1,4 +1,4 @@
-"""Learn templates: pick typical shapes, average their neighbours, then sharpen the differences."""
+"""Learn templates by k-medoids, within-class whitening and soft learning vector quantisation."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Discount the differences that are common within a class."""
+"""Within-class whitening, which discounts the differences that are common within a class."""
 
 import msgspec
 import numpy as np

@@ -46,15 +46,15 @@ def paint(
         undone = pose @ np.linalg.inv(matrix[:, :2]) @ pose.T
         stretches.append(undone / np.linalg.norm(undone, 2))
     # A plain average of varied shapes is a blur, in which nobody would know the class.
-    weights = FADE ** np.argsort(by_kinship(np.reshape(views, (len(views), -1))))
+    weights = FADE ** np.argsort(by_typicality(np.reshape(views, (len(views), -1))))
     total, stretch = (np.average(each, 0, weights) for each in (views, stretches))
     return np.rint(total * 255 / max(total.max(), 1)).astype(np.uint8), stretch.astype(np.float32)
 
 
-def by_kinship(rows: np.ndarray) -> np.ndarray:
+def by_typicality(rows: np.ndarray) -> np.ndarray:
     """Indices of rows: first the one nearest all others, then the rest by nearness to it.
 
-    >>> by_kinship(np.array([[0], [9], [5]]))
+    >>> by_typicality(np.array([[0], [9], [5]]))
     array([2, 1, 0])
     """
     gaps = np.linalg.norm(rows[:, None] * 1.0 - rows, axis=2)
@@ -76,9 +76,10 @@ def draw(portrait: np.ndarray, stretch: np.ndarray) -> np.ndarray:
 
 def edges(portrait: np.ndarray) -> list[np.ndarray]:
     """The portrait's outlines, as closed lines of x, y."""
-    mask = (cv2.resize(portrait, None, fx=4, fy=4) > 110).view(np.uint8)
-    contours = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
-    return [(smoothed(contour[:, 0]) - 1.5) / 4 for contour in contours if len(contour) > 48]
+    from skimage.measure import find_contours
+
+    contours = find_contours(np.pad(portrait, 1), 127.5)
+    return [contour[:, ::-1] - 1 for contour in contours if len(contour) > 16]
 
 
 def smoothed(contour: np.ndarray) -> np.ndarray:

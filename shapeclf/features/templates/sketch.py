@@ -1,4 +1,4 @@
-"""The first layer: oriented edges and fill, pooled in rings and sectors around the centre.
+"""The sketch: a polar histogram of oriented gradients, and of fill, around the shape's centre.
 
 Edges are binned by their angle to the radius, so turning a shape only moves its sketch along the
 sectors. A sketch is kept as its Fourier spectrum along them, where a turn is a change of phase,

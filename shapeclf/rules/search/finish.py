@@ -17,25 +17,25 @@ from shapeclf.rules.simplify import join, merge_rules
 from shapeclf.rules.tree import And, Closest, Compare, Expression, Not, Or, Rule, RuleList
 
 
-def finish(shop: SearchState) -> dict[int, RuleList]:
+def finish(state: SearchState) -> dict[int, RuleList]:
     """The best list of each size that makes fewer mistakes than all the smaller ones."""
-    settler = _Settler(shop)
+    settler = _Settler(state)
     lists: dict[int, RuleList] = {}
     least = math.inf
-    for _, genome in sorted(shop.best.items()):
+    for _, genome in sorted(state.best.items()):
         if genome.error < least - NEGLIGIBLE:
-            genes, tests, least = settler.settle(_end_on_evidence(shop, genome))
+            genes, tests, least = settler.settle(_end_on_evidence(state, genome))
             lists = {size: rules for size, rules in lists.items() if size < len(tests)}
-            lists[len(tests)] = _assemble(shop, genes, tests)
+            lists[len(tests)] = _assemble(state, genes, tests)
     return lists
 
 
-def _end_on_evidence(shop: SearchState, genome: Genome) -> np.ndarray:
+def _end_on_evidence(state: SearchState, genome: Genome) -> np.ndarray:
     """A copy of the genes, with "disc if holes <= 0, ring otherwise" turned the other way."""
     genes = genome.genes.copy()
-    if genome.size and shop.problem.closest is None:
+    if genome.size and state.problem.closest is None:
         last = genes[-2]
-        missing = np.isnan(shop.columns[last[COLUMN]].values).any()
+        missing = np.isnan(state.columns[last[COLUMN]].values).any()
         if last[JOIN] == RULE and not last[ABOVE] and not missing:
             last[ABOVE], last[LABEL], genes[-1, LABEL] = 1, genes[-1, LABEL], last[LABEL]
     return genes
@@ -44,16 +44,16 @@ def _end_on_evidence(shop: SearchState, genome: Genome) -> np.ndarray:
 class _Settler:
     """Moves thresholds off the search's cuts, judging them by the code that predicts."""
 
-    def __init__(self, shop: SearchState) -> None:
-        self.shop = shop
-        self.whole = [is_whole(column.values) for column in shop.columns]
+    def __init__(self, state: SearchState) -> None:
+        self.state = state
+        self.whole = [is_whole(column.values) for column in state.columns]
         self.truths: dict[Compare, np.ndarray] = {}
 
     def settle(self, genes: np.ndarray) -> tuple[np.ndarray, list[Expression], float]:
         """The genes that remain, the condition of each, and their error."""
-        table, flow = self.shop.table, self.shop.flow
+        table, flow = self.state.table, self.state.flow
         load(table, genes, flow)
-        tests = [_test(self.shop.columns[gene[COLUMN]], gene[ABOVE]) for gene in genes[:-1]]
+        tests = [_test(self.state.columns[gene[COLUMN]], gene[ABOVE]) for gene in genes[:-1]]
         genes[:, CUT] = np.arange(len(genes))  # From here on an index into tests, kept by pruning.
         for _ in range(2):  # Moving one threshold changes which rows hang on the others.
             for gene, (_, _, column, index, above) in enumerate(genes[:-1].tolist()):
@@ -70,7 +70,7 @@ class _Settler:
 
     def _truth(self, test: Compare, column: int) -> np.ndarray:
         if test not in self.truths:
-            self.truths[test] = pack(holds(test, {test.feature: self.shop.table.values[column]}))
+            self.truths[test] = pack(holds(test, {test.feature: self.state.table.values[column]}))
         return self.truths[test]
 
 
@@ -84,8 +84,8 @@ def _test(column: Column, above: int) -> Expression:
     return test if above else replace(test, op="<=")
 
 
-def _assemble(shop: SearchState, genes: np.ndarray, tests: list[Expression]) -> RuleList:
-    classes = shop.problem.classes
+def _assemble(state: SearchState, genes: np.ndarray, tests: list[Expression]) -> RuleList:
+    classes = state.problem.classes
     lines: list[tuple[str, list[list[Expression]]]] = []
     for gene, test in zip(genes[:-1].tolist(), tests, strict=True):
         if gene[JOIN] == RULE:

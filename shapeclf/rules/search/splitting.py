@@ -16,17 +16,17 @@ _SEEDS = 12
 Line = tuple[list[tuple[int, int, int]], int]  # Column, cut and direction of each test; label.
 
 
-def split(shop: SearchState) -> list[Genome]:
+def split(state: SearchState) -> list[Genome]:
     """Lists that answer as a tree does after its first few splits, its first many, and so on."""
     from sklearn.tree import DecisionTreeClassifier  # Slow to load, and only many classes need it.
 
-    table = shop.table
-    slots = np.flatnonzero(shop.rows >= 0)
+    table = state.table
+    slots = np.flatnonzero(state.rows >= 0)
     slots = slots[:: 1 + len(slots) // _ROWS]
-    model = DecisionTreeClassifier(max_leaf_nodes=shop.limit + 2, max_depth=200, random_state=0)
+    model = DecisionTreeClassifier(max_leaf_nodes=state.limit + 2, max_depth=200, random_state=0)
     model.fit(table.bins[slots], table.labels[slots], table.weights[slots >> 6])
     seeds = []
-    for splits in np.unique(np.geomspace(1, shop.limit + 1, _SEEDS).astype(int)).tolist():
+    for splits in np.unique(np.geomspace(1, state.limit + 1, _SEEDS).astype(int)).tolist():
         *lines, (_, otherwise) = _lines(model, 0, splits)
         genes = [
             [AND if i else RULE, label, *test]
@@ -34,9 +34,9 @@ def split(shop: SearchState) -> list[Genome]:
             for i, test in enumerate(tests)
         ]
         genes.append([RULE, otherwise, BLANK, 0, 1])
-        if len(genes) <= len(shop.flow.truth):
+        if len(genes) <= len(state.flow.truth):
             seeds.append(
-                shop.local_search(Draft(np.array(genes, np.int32), shop.limit, retune=splits))
+                state.local_search(Draft(np.array(genes, np.int32), state.limit, retune=splits))
             )
     return seeds
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -13,12 +14,11 @@ from shapeclf._util.output import PathLike, atomic_file, csv_writer, is_stream, 
 from shapeclf._util.parallel import map_batches
 from shapeclf._util.progress import Progress
 from shapeclf.errors import ShapeclfError
-from shapeclf.features.kinds import FeatureSet
+from shapeclf.features.kinds import FeatureSet, decoding_kinds
 from shapeclf.io.items import Item
-from shapeclf.segment.batches import Outcome, process
-from shapeclf.segment.shape import Shape
+from shapeclf.model.migrate import VERSION, migrate_features
+from shapeclf.segment.batches import Outcome, process_batch
 
-VERSION = 1
 MAX_SETTINGS_BYTES = 64 << 20
 
 
@@ -41,13 +41,10 @@ class TableSettings(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields
         """A column for every feature of a set."""
         return cls(features, tuple(features.catalogue))
 
-    def describe(self, batch: Iterable[Item]) -> list[Outcome[np.ndarray]]:
+    def describe(self, batch: list[Item]) -> list[Outcome[np.ndarray]]:
         """Read a batch of images, and give each one's float32 features."""
-
-        def compute(shapes: list[Shape]) -> list[np.ndarray]:
-            return list(self.features.compute(shapes, self.names))
-
-        return list(process(batch, self.features.isolation, compute))
+        compute = partial(self.features.compute, names=self.names)
+        return process_batch(self.features.isolation, compute, batch)
 
 
 def settings_path(table: PathLike) -> Path:
@@ -69,10 +66,18 @@ def read_settings(table: PathLike) -> TableSettings | None:
         if path.stat().st_size > MAX_SETTINGS_BYTES:
             raise ValueError(f"it is larger than {MAX_SETTINGS_BYTES >> 20} MB")
         data = msgspec.json.decode(path.read_bytes(), type=dict)
-        if data.get("version") != VERSION:
-            raise ValueError(f"its version is {data.get('version')}, not {VERSION}")
-        return msgspec.convert(data, TableSettings, dec_hook=decode_array)
-    except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        if (version := data.get("version", 0)) not in range(1, VERSION + 1):
+            raise ValueError(f"its version is {version}, and the latest is {VERSION}")
+        data |= {"features": migrate_features(data["features"], version), "version": VERSION}
+        return msgspec.convert(data, TableSettings, dec_hook=decoding_kinds(decode_array))
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        RecursionError,
+        msgspec.MsgspecError,
+    ) as error:
         raise ShapeclfError(f"{path} cannot be used: {error}. {remedy}") from error
 
 

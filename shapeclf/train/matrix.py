@@ -7,25 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from shapeclf.features.base import Feature, match_name
+from shapeclf._util.sampling import class_weights
+from shapeclf.errors import ShapeclfError
+from shapeclf.features.base import Feature, FeatureKind
+from shapeclf.features.learning import Learner
+from shapeclf.model.columns import Columns, closest_class
 from shapeclf.rules.apply import apply
 from shapeclf.rules.problem import Problem
 from shapeclf.rules.tree import RuleList
-from shapeclf.train.splits import class_weights
-
-Columns = dict[str, np.ndarray]
-
-
-def closest_class(columns: Columns, classes: Sequence[str]) -> np.ndarray | None:
-    """The class of each row's closest template, if the matches are among the columns."""
-    matches = match_table(columns, classes)
-    return None if matches is None else matches.argmax(axis=1)
-
-
-def match_table(columns: Columns, classes: Sequence[str]) -> np.ndarray | None:
-    """Each row's match to each class, if the matches are among the columns."""
-    names = [match_name(label) for label in classes]
-    return np.array([columns[n] for n in names]).T if all(n in columns for n in names) else None
 
 
 def excluded(name: str, patterns: Sequence[str]) -> bool:
@@ -35,38 +24,45 @@ def excluded(name: str, patterns: Sequence[str]) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class FeatureMatrix:
-    """Features by row. A row's template matches come from templates learned without it.
+    """Features by row. A row's learned features come from fits that left it out.
 
-    ``templates`` is how many were asked for, or 0 when the sheet has no matches.
+    ``kinds`` say how many templates a feature costs. ``sources`` are the learners behind the
+    learned ones, each with the number of templates that it was asked for.
     """
 
     features: list[Feature]
     values: np.ndarray
     labels: np.ndarray
     classes: tuple[str, ...]
-    templates: int = 0
+    kinds: tuple[FeatureKind, ...] = ()
+    sources: tuple[tuple[Learner, int], ...] = ()
 
     @cached_property
     def names(self) -> list[str]:
         return [feature.name for feature in self.features]
 
     def beside(
-        self, features: list[Feature], values: np.ndarray, templates: int = 0
+        self, kind: FeatureKind, values: np.ndarray, source: tuple[Learner, int]
     ) -> "FeatureMatrix":
-        """This sheet with further columns."""
-        values = np.concatenate([self.values, values], axis=1)
-        return replace(self, features=self.features + features, values=values, templates=templates)
+        """This matrix with the columns of a learned kind."""
+        if twice := {feature.name for feature in kind.features()}.intersection(self.names):
+            raise ShapeclfError(f"Two families of features give {min(twice)}. Leave one out.")
+        return replace(
+            self,
+            features=self.features + kind.features(),
+            values=np.concatenate([self.values, values], axis=1),
+            kinds=(*self.kinds, kind),
+            sources=(*self.sources, source),
+        )
 
     def columns(self, rows: np.ndarray) -> Columns:
         """Some rows, by feature name."""
         return dict(zip(self.names, self.values[rows].T, strict=True))
 
-    def answers(self, rules: RuleList, rows: np.ndarray) -> np.ndarray:
-        """The class that a list gives each of some rows."""
+    def apply(self, rules: RuleList, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The class that a list gives each of some rows, and the line that decides it."""
         columns = self.columns(rows)
-        return apply(rules, columns, self.classes, closest_class(columns, self.classes), len(rows))[
-            0
-        ]
+        return apply(rules, columns, self.classes, closest_class(columns, self.classes), len(rows))
 
     def problem(self, rows: np.ndarray, names: Sequence[str], closest: bool) -> Problem:
         """A search over some rows and features, for lists that end in a class or the closest."""

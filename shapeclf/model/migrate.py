@@ -1,0 +1,43 @@
+"""Bring the documents of released formats up to the current one, as plain JSON values.
+
+A migration writes out every setting that the older format left to the code, so the numbers here
+never follow a change of default.
+"""
+
+from typing import Any
+
+VERSION = 2
+
+_SETTINGS_OF_1: dict[str, dict[str, Any]] = {
+    "corners": {
+        "alpha": 12.0,
+        "rotations": 32,
+        "floors": [190, 190, 212, 188, 202, 190, 195, 218, 165, 190],
+    },
+    "measures": {"least_dent": 0.05},
+    "parts": {"sharpness": 25.0},
+}
+
+
+def migrate_model(model: Any, version: int) -> Any:
+    """The ``model`` of a model file."""
+    if version == 1:
+        if model.pop("kind") == "network":
+            model["fixed"]["kinds"] = [model.pop("outputs")]
+        model["fixed"] = model["fixed"] and migrate_features(model["fixed"], version)
+        for classifier in (model["classifier"], *model["sizes"]):
+            spread = classifier.pop("spread")
+            classifier["quantiles"] = {"names": spread["names"], "values": spread["quantiles"]}
+            classifier["templates"] = classifier["templates"] and _kind(classifier["templates"])
+    return model
+
+
+def migrate_features(features: Any, version: int) -> Any:
+    """A set of features, from a model file or from the settings beside a table."""
+    if version == 1:
+        features["kinds"] = [_kind(kind) for kind in features["kinds"]]
+    return features
+
+
+def _kind(kind: dict[str, Any]) -> dict[str, Any]:
+    return kind | _SETTINGS_OF_1.get(kind["kind"], {})

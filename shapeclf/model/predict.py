@@ -1,0 +1,138 @@
+"""The one way from images, or the rows of a table, to predictions."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shapeclf._util.output import PathLike
+from shapeclf._util.parallel import map_batches
+from shapeclf._util.progress import track
+from shapeclf.errors import ShapeclfError
+from shapeclf.io.collection import find_images, is_table, stream_table
+from shapeclf.io.items import Item
+from shapeclf.io.tables import CsvTable, Row
+from shapeclf.model.model import BaseModel
+from shapeclf.model.prediction import ObjectPrediction, Prediction
+from shapeclf.model.record import fingerprint
+from shapeclf.segment.batches import Outcome, process
+from shapeclf.segment.isolate import Isolation
+from shapeclf.segment.objects import SceneObject, Search
+
+Batches = Iterator[list[Prediction]]
+
+
+def classify(
+    model: BaseModel,
+    items: Iterable[Item],
+    search: Search | None = None,
+    fingerprints: bool = False,
+) -> Iterator[Outcome[Prediction]]:
+    """Read and classify a batch of images or, with ``search``, the objects in each.
+
+    Every outcome has a prediction: one that is blank or unreadable has it as its status.
+    """
+    isolation = scene_isolation(model) if search else model.features.isolation
+    for outcome in process(items, isolation, model.predict_shapes, search):
+        item, found = outcome.item, outcome.results
+        if outcome.scene:
+            found = list(map(_placed, found, outcome.scene.objects))
+        known: dict[str, Any] = {"path": item.path, "label": item.label, "error": outcome.error}
+        if fingerprints and outcome.shapes:
+            known["fingerprint"] = fingerprint(outcome.shapes[0].image)
+        found = found or [Prediction("error" if outcome.error else "blank")]
+        yield replace(outcome, results=[replace(one, **known) for one in found])
+
+
+def scene_isolation(model: BaseModel) -> Isolation:
+    """How a model finds the objects of a scene; one that takes images whole is refused."""
+    if (isolation := model.features.isolation) is None:
+        raise ShapeclfError(
+            "This model takes each image whole, so it cannot classify the objects in one. "
+            "Use a model that was trained with isolation."
+        )
+    return isolation
+
+
+def _placed(prediction: Prediction, one: SceneObject) -> ObjectPrediction:
+    x, y, width, height = one.shape.original_box
+    place: dict[str, Any] = {"x": x, "y": y, "width": width, "height": height, "cut": one.cut}
+    return ObjectPrediction(**vars(prediction), **place, object=one.number, shape=one.shape)
+
+
+def predict_items(
+    model: BaseModel, items: Iterable[Item], fingerprints: bool = False
+) -> list[Prediction]:
+    """`classify` images of one shape each, and keep only the predictions."""
+    return [outcome.results[0] for outcome in classify(model, items, None, fingerprints)]
+
+
+def takes_as_table(model: BaseModel, path: PathLike) -> bool:
+    """Whether a file is to be read as features, and not as images or a list of them."""
+    if model.fixed is None:
+        return True
+    return (
+        is_table(path)
+        and bool(model.names)
+        and set(model.names) <= set(CsvTable(str(path), model.names).features)
+    )
+
+
+def predict_images(
+    model: BaseModel,
+    items: Iterable[Item],
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    fingerprints: bool = False,
+) -> Batches:
+    """Classify images, in order."""
+    work = partial(predict_items, model, fingerprints=fingerprints)
+    return track(map_batches(work, items, jobs=jobs, scheduler=scheduler), "Classifying", size=len)
+
+
+def predict_rows(model: BaseModel, rows: Iterable[Row]) -> Batches:
+    """Classify rows that hold the model's features, in order."""
+    return map_batches(partial(_classify_rows, model), rows, jobs=1, batch_size=1024)
+
+
+def _classify_rows(model: BaseModel, rows: list[Row]) -> list[Prediction]:
+    filled = [row.values for row in rows if row.values is not None]
+    decided = iter(
+        model.decide(np.array(filled, np.float32).reshape(len(filled), len(model.names)))
+    )
+    return [
+        replace(
+            Prediction("error", error=f"{row.item.path} has no values in the table.")
+            if row.values is None
+            else replace(next(decided), fingerprint=row_fingerprint(row.item, row.values)),
+            path=row.item.path,
+            label=row.item.label,
+        )
+        for row in rows
+    ]
+
+
+def row_fingerprint(item: Item, values: np.ndarray) -> int:
+    """A number for a row of a table: of its name, and the features that the model reads."""
+    name = np.frombuffer(item.path.encode(errors="backslashreplace"), np.uint8)
+    return fingerprint(np.concatenate([name, values.astype(np.float32).view(np.uint8)]))
+
+
+def predict_paths(
+    model: BaseModel,
+    paths: Sequence[PathLike],
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> tuple[Batches, str]:
+    """Classify files and folders of images, or feature tables; also say which they were."""
+    if all(takes_as_table(model, path) for path in paths):
+        if not any(map(is_table, paths)):
+            model.features  # noqa: B018 - Explains why this model cannot read images.
+        tables = [stream_table(path, model.names) for path in paths]
+        rows = (row for table in tables for row in table.rows)
+        return predict_rows(model, rows), "rows of a feature table"
+    return predict_images(model, find_images(paths), jobs=jobs, scheduler=scheduler), "images"

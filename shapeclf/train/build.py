@@ -1,0 +1,72 @@
+"""Turn validated candidates into classifiers that can be stored."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from shapeclf.features.learning import LearnedKind
+from shapeclf.model.checks import LEEWAY, Familiarity
+from shapeclf.model.classifier import Classifier
+from shapeclf.model.confidence import Calibration, Support, confidence_inputs, support_of
+from shapeclf.model.quantiles import ClassQuantiles
+from shapeclf.rules.tree import RuleList
+from shapeclf.train.compare import Candidate
+from shapeclf.train.crossfit import CrossFitter
+from shapeclf.train.matrix import FeatureMatrix
+from shapeclf.train.splits import Split
+
+
+def build_classifiers(candidates: Sequence[Candidate], fitter: CrossFitter) -> list[Classifier]:
+    """Give each candidate its templates, support, familiar ranges and confidence curve."""
+    rows, _, trials = fitter.validation
+    labels = fitter.samples.labels[rows]
+
+    @cache
+    def quantiles_of(matrix: FeatureMatrix) -> ClassQuantiles:
+        return ClassQuantiles.measure(
+            matrix.names, matrix.values[rows], labels, len(matrix.classes)
+        )
+
+    def build(candidate: Candidate) -> Classifier:
+        matrix, rules = candidate.matrix, candidate.rules
+        quantiles, familiarity = quantiles_of(matrix), Familiarity()
+        if all(kind.is_readable for kind in matrix.kinds):
+            measured = fitter.samples.isolation is not None and set(LEEWAY) <= set(matrix.names)
+            columns = matrix.columns(rows)
+            familiarity = Familiarity.learn(
+                rules, columns, labels, matrix.classes, quantiles, measured
+            )
+        pairs = zip(candidate.counterparts, trials, strict=True)
+        inputs = [trial_inputs(other, matrix, trial, quantiles) for other, trial in pairs]
+        return Classifier(
+            rules,
+            next((fitter.illustrated(*source) for source in matrix.sources if source[1]), None),
+            quantiles,
+            familiarity,
+            _support(rules, matrix, rows),
+            Calibration.fit(np.concatenate(inputs), candidate.right),
+            round(float(candidate.right.mean()), 4),
+        )
+
+    return [build(candidate) for candidate in candidates]
+
+
+def shared_kinds(matrix: FeatureMatrix, fitter: CrossFitter) -> list[LearnedKind]:
+    """The learned kinds that are the same at every size of model."""
+    return [fitter.illustrated(*source) for source in matrix.sources if not source[1]]
+
+
+def trial_inputs(
+    rules: RuleList, matrix: FeatureMatrix, trial: Split, quantiles: ClassQuantiles
+) -> np.ndarray:
+    """Inputs of the confidence curve for a trial's checked rows, given rules from its others."""
+    fit, check = trial
+    support, deciders = _support(rules, matrix, fit), matrix.apply(rules, check)[1]
+    columns = matrix.columns(check)
+    return confidence_inputs(rules, support, deciders, columns, matrix.classes, quantiles)
+
+
+def _support(rules: RuleList, matrix: FeatureMatrix, rows: np.ndarray) -> Support:
+    answers, deciders = matrix.apply(rules, rows)
+    return support_of(rules, deciders, answers == matrix.labels[rows])

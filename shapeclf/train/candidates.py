@@ -1,0 +1,108 @@
+"""The models that validation chooses among: conditions, closest templates, and mixtures."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shapeclf._util.sampling import class_weights
+from shapeclf.errors import ShapeclfError
+from shapeclf.features.base import match_name
+from shapeclf.model.classifier import size_of
+from shapeclf.rules import tree
+from shapeclf.rules.evolve import evolve
+from shapeclf.rules.tree import RuleList
+from shapeclf.train.compare import Candidate, smallest_of_best
+from shapeclf.train.crossfit import CrossFitter
+from shapeclf.train.matrix import FeatureMatrix, excluded
+from shapeclf.train.options import Options
+from shapeclf.train.validation import Validation
+
+CLOSEST = RuleList((), None)
+EXCEPTIONS = 3  # Conditions before the closest template.
+FEW_CLASSES = 12  # With more, no list of conditions is as readable as a template a class.
+MAX_ROWS = 12_000  # That rules are evolved on.
+
+
+@dataclass(frozen=True, eq=False)
+class RuleSearch:
+    """Evolves and validates rule lists. ``spare`` features are computed, but not for rules."""
+
+    validation: Validation
+    options: Options
+    spare: Collection[str]
+    classes: int
+    max_size: int
+
+    def candidates(self, fitter: CrossFitter) -> list[Candidate]:
+        """Fit the learned kinds at each size worth trying, and search over their features."""
+        base, sizes = fitter.fixed(), []
+        for learner in self.options.learners if not fitter.samples.is_table else ():
+            counts = learner.template_counts(self.classes, len(self.validation.rows), self.max_size)
+            sizes += [(learner, count) for count in counts]
+            base = base if counts else fitter.extend(base, learner)
+        first = fitter.extend(base, *sizes[0]) if sizes else base
+        matches = {match_name(label) for label in base.classes}
+        has_closest = bool(sizes or (base.kinds and matches <= set(self.allowed(base))))
+        is_few = self.classes <= FEW_CLASSES or self.max_size < self.classes or not has_closest
+
+        # A condition on a match costs a whole class's templates, so those come last.
+        plain = [name for name in self.allowed(first) if not (has_closest and name in matches)]
+        found = []
+        if is_few and (self.options.max_conditions != 0 or not has_closest):
+            found += self.evolve(first, plain, closest=False)
+        for place, (learner, count) in enumerate(sizes):
+            if not any(one.right.all() and one.size <= count for one in found):
+                found.append(self._closest(fitter.extend(base, learner, count) if place else first))
+        found += [self._closest(base)] if has_closest and not sizes else []
+        closest = [one for one in found if tree.uses_closest(one.rules)]
+        if closest and self.options.max_conditions != 0:
+            best = smallest_of_best(closest)
+            if not best.right.all():
+                found += self.evolve(best.matrix, self.allowed(best.matrix), closest=True)
+            if is_few and best.size < 2 * self.classes + 2:
+                found += self.evolve(first, self.allowed(first), closest=False)
+            elif not is_few and all(one.size > self.max_size for one in found):
+                found += self.evolve(first, plain, closest=False)
+        if not (found := [one for one in found if one.size <= self.max_size]):
+            raise ShapeclfError(f"No model fits in size {self.max_size}. Allow a larger one.")
+        return found
+
+    def allowed(self, matrix: FeatureMatrix) -> list[str]:
+        """The features that conditions may name."""
+        names = (name for name in matrix.names if name not in self.spare)
+        return [name for name in names if not excluded(name, self.options.exclude)]
+
+    def evolve(self, matrix: FeatureMatrix, names: Sequence[str], closest: bool) -> list[Candidate]:
+        """Evolve lists on all the rows, and again in each trial to see how each size holds up."""
+        options = self.options
+        usual = EXCEPTIONS if closest else max(12, 2 * self.classes, options.max_size or 0)
+        most = usual if options.max_conditions is None else options.max_conditions
+        taken = size_of(CLOSEST, matrix.kinds, matrix.classes).templates if closest else 0
+        most = min(most, self.max_size - taken) if names else 0
+
+        def lists(rows: np.ndarray, most: int) -> dict[int, RuleList]:
+            rows = np.sort(np.random.default_rng(options.seed).permutation(rows)[:MAX_ROWS])
+            problem = matrix.problem(rows, names, closest)
+            effort = options.effort * (0.3 if closest else 1)
+            return evolve(problem, max_conditions=max(most, 0), seed=options.seed, effort=effort)
+
+        whole = lists(self.validation.rows, most)
+        # A little room above a size helps the search to find the best list of that size.
+        trials = [lists(fit, min(max(whole) + 3, most)) for fit, _ in self.validation.trials]
+        return [
+            self._validate(rules, matrix, [t[max(n for n in t if n <= count)] for t in trials])
+            for count, rules in whole.items()
+        ]
+
+    def _closest(self, matrix: FeatureMatrix) -> Candidate:
+        return self._validate(CLOSEST, matrix, [CLOSEST] * len(self.validation.trials))
+
+    def _validate(
+        self, rules: RuleList, matrix: FeatureMatrix, counterparts: list[RuleList]
+    ) -> Candidate:
+        pairs = zip(counterparts, self.validation.trials, strict=True)
+        answers = np.concatenate([matrix.apply(other, check)[0] for other, (_, check) in pairs])
+        truth = matrix.labels[self.validation.checked]
+        size = size_of(rules, matrix.kinds, matrix.classes).total
+        return Candidate(rules, matrix, size, counterparts, answers == truth, class_weights(truth))

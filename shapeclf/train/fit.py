@@ -1,0 +1,129 @@
+"""Fit a model to a labelled collection, and measure it. Every way of training comes here."""
+
+from functools import partial
+from importlib.metadata import version
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from shapeclf._util.parallel import map_tasks, single_threaded
+from shapeclf._util.progress import track
+from shapeclf.features.kinds import FeatureSet
+from shapeclf.io.collection import Dataset
+from shapeclf.model.checks import Checks
+from shapeclf.model.classifier import Classifier
+from shapeclf.model.confidence import Calibration
+from shapeclf.model.model import BaseModel
+from shapeclf.model.predict import row_fingerprint
+from shapeclf.model.record import Record
+from shapeclf.train import bank, held_out, notes
+from shapeclf.train.build import build_classifiers, shared_kinds
+from shapeclf.train.held_out import Fold, Plan
+from shapeclf.train.options import Options
+from shapeclf.train.reading import read_samples
+from shapeclf.train.robustness import with_checks
+from shapeclf.train.samples import Samples
+from shapeclf.train.selection import select_model
+
+LIBRARIES = ("shapeclf", "numpy", "numba", "opencv-python-headless", "pillow", "deap")
+
+
+class FitResult(NamedTuple):
+    """A model, and how many images could not be read on the way to it."""
+
+    model: BaseModel
+    unreadable: int
+
+
+def fit(
+    dataset: Dataset,
+    options: Options,
+    *,
+    described: FeatureSet | None = None,
+    jobs: int | None = None,
+    measure: bool = True,
+) -> FitResult:
+    """Learn a model from images or a feature table.
+
+    Parameters
+    ----------
+    described
+        What wrote a table, if that is known.
+    measure
+        Without it, the same model is made without its held-out accuracy, which is most of the work
+        on a small set.
+    """
+    samples = read_samples(dataset, options, described, jobs)
+    is_seen = bank.seen_rows(samples)
+    plan = held_out.plan(samples, dataset.test is not None, options).exclude_seen(is_seen)
+    plan = plan if measure else plan._replace(folds=[])
+
+    # Run 0 makes the model. The others repeat the whole procedure without the rows they score.
+    runs, run = range(1 + len(plan.folds)), partial(_run, samples, options, plan)
+    if options.trainer:  # It uses every core, and shows its own progress.
+        results = list(map(run, runs))
+    else:
+        results = list(track(map_tasks(run, runs, jobs=jobs), "Fitting models", len(runs)))
+    [model] = [model for model, _ in results if model]
+    folds = [fold for _, fold in results if fold]
+
+    model = held_out.with_scores(model, samples, folds, plan, options)
+    if options.trainer and plan.folds:
+        model = _recalibrated(model, folds)
+    if samples.is_table:
+        model = _with_table_rows(model, samples)
+    if model.fixed and model.is_readable:
+        with single_threaded():
+            model = with_checks(model, samples, options.seed, jobs)
+    model = bank.with_warnings(model, samples, is_seen)
+    if dataset.test is None:
+        return FitResult(model, samples.unreadable)
+    model, unreadable = held_out.with_test_scores(model, dataset.test, jobs)
+    return FitResult(model, samples.unreadable + unreadable)
+
+
+def _run(
+    samples: Samples, options: Options, plan: Plan, run: int
+) -> tuple[BaseModel | None, Fold | None]:
+    """Give the model if this is run 0, and the answers for any rows that the run leaves out."""
+    rows, unseen = plan.folds[run - 1] if run else (plan.rows, plan.spared)
+    selection = select_model(samples, rows, options, run)
+    fold = None if unseen is None else held_out.answer(selection, unseen)
+    if run:
+        return None, fold
+
+    front, picked, fitter, _ = selection
+    sizes = build_classifiers(front, fitter)
+    features = samples.feature_set(fitter.chosen.fill_holes, shared_kinds(picked.matrix, fitter))
+    learned_from, folds, _ = fitter.validation
+    chosen_on = f"{len(folds)}-fold cross-validation" if folds else "a part of the training images"
+    libraries = (*LIBRARIES, *(options.trainer.libraries if options.trainer else ()))
+    record = Record(
+        tuple(np.bincount(samples.labels[learned_from], minlength=len(samples.classes)).tolist()),
+        np.unique(samples.fingerprints[np.r_[rows, samples.val]]),
+        options.record,
+        {library: version(library) for library in libraries},
+        "the validation part" if len(samples.val) else chosen_on,
+        notes=(*notes.on_size(selection), *samples.notes, *notes.on_table(samples)),
+    )
+    classifier, checks = sizes[front.index(picked)], Checks(options.min_confidence)
+    offered: tuple[Classifier, ...] = () if options.trainer else tuple(sizes)
+    return BaseModel(samples.classes, features, classifier, checks, record, offered), fold
+
+
+def _recalibrated(model: BaseModel, folds: list[Fold]) -> BaseModel:
+    """A trainer validates on few rows, so the held-out answers make a better confidence curve."""
+    inputs, right = (
+        np.concatenate(part) for part in zip(*((f.inputs, f.right) for f in folds), strict=True)
+    )
+    classifier = replace(model.classifier, calibration=Calibration.fit(inputs, right))
+    return replace(model, classifier=classifier)
+
+
+def _with_table_rows(model: BaseModel, samples: Samples) -> BaseModel:
+    """Remember a table's rows as prediction will see them: by the model's own columns."""
+    names = [feature.name for feature in samples.features]
+    values = samples.values(False)[:, [names.index(name) for name in model.names]]
+    seen = [row_fingerprint(*row) for row in zip(samples.items, values, strict=True)]
+    return model.with_record(fingerprints=np.unique(np.array(seen, np.int64)))

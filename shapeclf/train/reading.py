@@ -1,0 +1,187 @@
+"""Read a labelled collection once, into `Samples`."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from shapeclf._util.output import say
+from shapeclf._util.parallel import map_batches
+from shapeclf._util.progress import track
+from shapeclf.errors import ShapeclfError
+from shapeclf.features.base import Feature
+from shapeclf.features.kinds import FeatureSet, learned_kinds
+from shapeclf.features.learning import Encoder
+from shapeclf.io.collection import Dataset
+from shapeclf.io.items import Item
+from shapeclf.model.record import fingerprint
+from shapeclf.segment.batches import Outcome, process_batch
+from shapeclf.segment.isolate import filled
+from shapeclf.segment.shape import Shape
+from shapeclf.train.hyperparameters import judging_encoders
+from shapeclf.train.matrix import excluded
+from shapeclf.train.options import Options
+from shapeclf.train.samples import Samples
+from shapeclf.train.splits import link
+
+Encoded = tuple[np.ndarray, ...]
+"""One image's values of the fixed features, and then its row from each encoder."""
+
+
+class Sample(NamedTuple):
+    """One image: as it is and with its holes filled, and what the checks need."""
+
+    plain: Encoded
+    filled: Encoded
+    fingerprint: int
+    span: float = np.inf
+    objects: int = 1
+
+
+def read_samples(
+    dataset: Dataset, options: Options, described: FeatureSet | None, jobs: int | None
+) -> Samples:
+    """Take the columns of a table, which ``described`` wrote, or read and encode every image."""
+    if not (names := dataset.train.names):
+        return _from_images(dataset, options, jobs)
+    if options.trainer:
+        raise ShapeclfError(
+            "This is a feature table, and elements are learned from images. Give those."
+        )
+    _check_exclusions(options, names)
+    # A column of the user's own cannot be computed from an image.
+    used = {name for name in names if not excluded(name, options.exclude)}
+    fixed = described if described and used <= set(described.catalogue) else None
+    known = fixed.catalogue if fixed else {}
+    columns = [known[n][0] if n in known else Feature(n, "a column of the table") for n in names]
+    outcomes = [
+        Outcome(item, [Sample(encoded, encoded, fingerprint(encoded[0]))])
+        for subset in filter(None, (dataset.train, dataset.val))
+        for item, encoded in zip(subset.items, zip(np.asarray(subset.values)), strict=True)
+    ]
+    samples = _assemble(outcomes, len(dataset.train.items), [])
+    return replace(samples, features=columns, fixed=fixed, is_table=True, jobs=jobs)
+
+
+def _from_images(dataset: Dataset, options: Options, jobs: int | None) -> Samples:
+    fixed = FeatureSet(tuple(options.kinds), options.isolation)
+    classes = _check_classes(dataset.train.items)
+    learned = [name for kind in learned_kinds().values() for name in kind.possible_names(classes)]
+    _check_exclusions(options, [*fixed.catalogue, *learned])
+    wanted = [encoder for learner in options.learners for encoder in learner.encoders()]
+    encoders = list(dict.fromkeys([*wanted, *judging_encoders(options)]))
+
+    items = dataset.train.items + (dataset.val.items if dataset.val else [])
+    work = partial(process_batch, fixed.isolation, partial(_encode, fixed, encoders))
+    batches = track(map_batches(work, items, jobs=jobs), "Reading images", len(items), len)
+    outcomes = [outcome for batch in batches for outcome in batch]
+    outcomes = [replace(outcome, item=item) for item, outcome in zip(items, outcomes, strict=True)]
+    searched = {feature.name for kind in options.searched_kinds for feature in kind.features()}
+    return replace(
+        _assemble(outcomes, len(dataset.train.items), encoders),
+        features=[feature for feature, _ in fixed.catalogue.values()],
+        fixed=fixed,
+        spare=frozenset(fixed.catalogue.keys() - searched),
+        jobs=jobs,
+    )
+
+
+def _encode(fixed: FeatureSet, encoders: list[Encoder], shapes: list[Shape]) -> list[Sample | None]:
+    solids = [filled(shape) if shape.box else shape for shape in shapes]
+    every = list(dict.fromkeys(shapes + solids))
+    arrays = [fixed.compute(every, list(fixed.catalogue)), *(encode(every) for encode in encoders)]
+    rows = dict(zip(every, zip(*arrays, strict=True), strict=True))
+    return [
+        None
+        if shape.is_flat
+        else Sample(rows[shape], rows[solid], fingerprint(shape.image), shape.span, shape.objects)
+        for shape, solid in zip(shapes, solids, strict=True)
+    ]
+
+
+def _check_exclusions(options: Options, names: list[str]) -> None:
+    for pattern in options.exclude:
+        if not any(excluded(name, [pattern]) for name in names):
+            nearest = difflib.get_close_matches(pattern, names, 1, 0)[0]
+            raise ShapeclfError(
+                f'There is no feature "{pattern}" to exclude. Did you mean {nearest}?'
+            )
+
+
+def _check_classes(items: Sequence[Item]) -> tuple[str, ...]:
+    classes = tuple(sorted({str(item.label) for item in items}))
+    if len(classes) < 2:
+        found = f'one class, "{classes[0]}"' if classes else "no usable image"
+        raise ShapeclfError(
+            f"The training data hold {found}; rules need two or more classes.\n"
+            "Put each class's images in a folder named after it."
+        )
+    return classes
+
+
+def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder]) -> Samples:
+    for outcome in outcomes:
+        if outcome.result is None:
+            say(outcome.fault)
+    classes = _check_classes([o.item for o in outcomes[:training] if o.result])
+    index = {label: number for number, label in enumerate(classes)}
+    usable = [(i, o.item, o.result) for i, o in enumerate(outcomes) if o.result]
+    usable = [(i, item, sample) for i, item, sample in usable if item.label in index]
+    places, items, samples = zip(*usable, strict=True)
+    plain, solid, fingerprints, spans, objects = zip(*samples, strict=True)
+    is_training = np.array(places) < training
+    if len(set(fingerprints[: is_training.sum()])) < 2:
+        raise ShapeclfError("All the training data are the same. Give each class its own examples.")
+
+    has_holes = any(one is not other for one, other in zip(plain, solid, strict=True))
+    encodings = {
+        (encoder, is_filled): np.array(rows)
+        for is_filled, images in [(False, plain), (True, solid)][: 1 + has_holes]
+        for encoder, rows in zip([None, *encoders], zip(*images, strict=True), strict=True)
+    }
+    groups = link([item.group for item in items], fingerprints)
+    # A validation image with a twin or a group in training would flatter every choice.
+    is_fair = ~np.isin(groups, groups[is_training])
+    result = Samples(
+        list(items),
+        classes,
+        np.array([index[str(item.label)] for item in items]),
+        np.flatnonzero(is_training),
+        np.flatnonzero(is_fair),
+        link(fingerprints),
+        groups,
+        np.array(fingerprints, np.int64),
+        np.array(spans),
+        np.array(objects),
+        encodings,
+        unreadable=sum(outcome.error is not None for outcome in outcomes),
+    )
+    blank = sum(outcome.result is None for outcome in outcomes) - result.unreadable
+    _note_gaps(result, outcomes[:training], blank)
+    return result
+
+
+def _note_gaps(samples: Samples, training: Sequence[Outcome], blank: int) -> None:
+    if samples.unreadable or blank:
+        samples.notes.append(
+            f"Images left out: {samples.unreadable:,} unreadable and {blank:,} blank."
+        )
+    if lost := {str(outcome.item.label) for outcome in training}.difference(samples.classes):
+        samples.notes.append(f"No usable image was left of: {', '.join(sorted(lost))}.")
+    if unfair := len(samples.items) - len(samples.train) - len(samples.val):
+        samples.notes.append(
+            f"Left out {unfair:,} validation images that have a duplicate or a group in training."
+        )
+    if copies := len(samples.train) - len(np.unique(samples.twins[samples.train])):
+        samples.notes.append(
+            f"Duplicates, kept on their originals' side of every split: {copies:,}."
+        )
+    pairs = np.unique(np.stack([samples.labels, samples.groups])[:, samples.train], axis=1)
+    if lone := [samples.classes[label] for label in np.flatnonzero(np.bincount(pairs[0]) == 1)]:
+        samples.notes.append(
+            "Validation cannot learn a class of a single image or group, and counts it as wrong: "
+            f"{', '.join(lone)}."
+        )
