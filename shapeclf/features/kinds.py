@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from shapeclf.errors import ShapeclfError
+from shapeclf.features.appearance import Colour, Shading
 from shapeclf.features.base import Feature, FeatureKind
 from shapeclf.features.corners import Corners
 from shapeclf.features.elements import Elements
@@ -41,7 +42,7 @@ def register(kind: K) -> K:
     return kind
 
 
-for _kind in (Grid, Corners, Measures, Size, Parts, Templates, Elements):
+for _kind in (Grid, Corners, Measures, Size, Shading, Colour, Parts, Templates, Elements):
     register(_kind)
 
 
