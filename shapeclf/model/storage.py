@@ -130,7 +130,17 @@ def _document(archive: zipfile.ZipFile) -> Any:
             f"has format version {header.version}, and this shapeclf reads up to {VERSION}. "
             "Upgrade shapeclf."
         )
+    _upgrade(header.model)
     return header.model
+
+
+def _upgrade(tree: Any) -> None:
+    """List the matrices of every template metric that has them by name."""
+    if isinstance(tree, dict) and tree.keys() == {"sketch", "bends", "centre"}:
+        tree["matrices"] = [tree.pop("sketch"), tree.pop("bends")]
+    elif isinstance(tree, dict | list):
+        for branch in tree.values() if isinstance(tree, dict) else tree:
+            _upgrade(branch)
 
 
 def _finite(text: str) -> float:

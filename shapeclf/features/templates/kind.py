@@ -12,7 +12,7 @@ from shapeclf.features.base import Feature, FeatureKind, Mark, fit_marks, match_
 from shapeclf.features.templates import portrait
 from shapeclf.features.templates.learn import class_matches
 from shapeclf.features.templates.metric import Metric
-from shapeclf.features.templates.poses import TILT, WIDTH, PolarPoses, descriptors
+from shapeclf.features.templates.poses import OUTLINE, TILT, WIDTH, PolarPoses, descriptors
 from shapeclf.features.templates.sketch import SIDE, placement
 from shapeclf.segment.shape import Shape
 
@@ -50,6 +50,8 @@ class Templates(FeatureKind, tag="templates", frozen=True):
         shapes = (len(self.labels), self.rows.shape, self.portraits.shape, self.stretches.shape)
         if not count or shapes != (count, (count, WIDTH), (count, side, side), (count, 2, 2)):
             raise ValueError(f"{count} templates have arrays of the shapes {shapes}")
+        if not self.metric.blocks == self.poses.blocks == OUTLINE:
+            raise ValueError("the templates' metric or poses are for other descriptors")
         check_array("templates", self.rows, np.float32, most=2)
         check_array("portraits", self.portraits, np.uint8)
         check_array("stretches", self.stretches, np.float32, most=2)

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from shapeclf.features.templates.metric import Metric, unit
-from shapeclf.features.templates.poses import PolarPoses
+from shapeclf.features.templates.poses import OUTLINE, PolarPoses
 
 CANDIDATES = 120  # Shapes a class among which the first templates are picked.
 AVERAGED = 600  # Shapes a class that go into the averages and the metric.
 REFINE_FROM = 12  # Shapes a class; with fewer, averages do as well on new shapes.
 BATCH, EPOCHS, MOST_STEPS = 128, 12, 3000
 RATE, MOMENTUM, SHARPNESS = 0.02, 0.8, 40.0
+MARKINGS_EPOCHS, MARKINGS_RATE = 5, 0.04  # Wide descriptors gain nothing from more passes.
 MARGIN = 0.1  # The lead over its rivals that the right template is trained to have.
 
 
@@ -104,7 +105,7 @@ def _average(
         share = (np.arange(len(owners))[:, None] == closest).astype(np.float32)
         totals = share.sum(axis=1, keepdims=True)
         templates = np.where(totals > 0, share @ aligned / totals.clip(1), templates)
-        metric = Metric.fit(rows, aligned - templates[closest], bends_weight)
+        metric = Metric.fit(rows, aligned - templates[closest], poses.blocks, bends_weight)
         seen, targets = metric.apply(rows), metric.apply(templates)
     return metric, targets
 
@@ -120,13 +121,15 @@ def _refine(
 ) -> np.ndarray:
     """Descend the cross-entropy: pull the right templates closer and push rivals away."""
     batches = -(-len(rows) // BATCH)
-    steps = min(EPOCHS * batches, MOST_STEPS)
+    epochs, rate = (EPOCHS, RATE) if poses.blocks == OUTLINE else (MARKINGS_EPOCHS, MARKINGS_RATE)
+    steps = min(epochs * batches, MOST_STEPS)
     velocity = np.zeros_like(templates)
     for step in range(steps):
         if step % batches == 0:
             order = np.array_split(random.permutation(len(rows)), batches)
         batch = order[step % batches]
-        scores, best_pose = poses.match(rows[batch], templates)
+        some = rows[batch]
+        scores, best_pose = poses.match(some, templates)
         is_own = owners == labels[batch, None]
         scores = scores - MARGIN * is_own  # In double precision, where no odds underflow.
         odds = np.exp(SHARPNESS * scores)
@@ -134,11 +137,8 @@ def _refine(
         pull = own / own.sum(axis=1, keepdims=True) - odds / odds.sum(axis=1, keepdims=True)
         pull *= weights[batch, None]
 
-        shapes, pulled = np.nonzero(np.abs(pull) > 0.01)
-        shares = np.zeros((len(templates), len(shapes)), np.float32)
-        shares[pulled, np.arange(len(shapes))] = pull[shapes, pulled]
-        gradient = shares @ poses.apply(rows[batch[shapes]], best_pose[shapes, pulled])
+        gradient = poses.sums(some, pull * (np.abs(pull) > 0.01), best_pose)
         gradient -= templates * (gradient * templates).sum(axis=1, keepdims=True)
         velocity = MOMENTUM * velocity + gradient
-        templates = unit(templates + RATE * (1 - step / steps) * velocity)
+        templates = unit(templates + rate * (1 - step / steps) * velocity)
     return templates
