@@ -24,13 +24,16 @@ FILL = 0.05  # Weight of the fill beside the edges.
 POWER = 0.4  # Evens out strong and faint responses.
 
 
-def placement(shape: Shape, unstretch: bool) -> tuple[np.ndarray, float]:
+def placement(
+    shape: Shape, unstretch: bool, nudge: np.ndarray | None = None
+) -> tuple[np.ndarray, float]:
     """The 2×3 matrix from ``shape.cover`` to the canvas, and the most it shrinks anything by.
 
     The shape is centred and scaled by its moments; ``unstretch`` also makes it as wide as long.
-    An image that was not isolated simply fills the canvas.
+    An image that was not isolated simply fills the canvas. ``nudge`` is a 2×3 matrix that then
+    moves it slightly on the canvas.
     """
-    height, width = shape.cover.shape
+    height, width = shape.cover.shape[:2]
     if shape.box is None:
         x, y, zoom = (width - 1) / 2, (height - 1) / 2, SIDE / max(height, width)
         linear = [(zoom, 0.0), (0.0, zoom)]
@@ -41,7 +44,8 @@ def placement(shape: Shape, unstretch: bool) -> tuple[np.ndarray, float]:
         x, y = step * moments["m10"] / mass, step * moments["m01"] / mass
         xx, xy, yy = (step**2 * moments[key] / mass for key in ("mu20", "mu11", "mu02"))
         linear, zoom = _scaling(xx + 0.1, xy, yy + 0.1, unstretch)
-    return np.array([(a, b, (SIDE - 1) / 2 - a * x - b * y) for a, b in linear]), zoom
+    matrix = np.array([(a, b, (SIDE - 1) / 2 - a * x - b * y) for a, b in linear])
+    return matrix if nudge is None else nudge @ np.vstack([matrix, (0, 0, 1)]), zoom
 
 
 def _scaling(
@@ -118,11 +122,13 @@ _FOURIER *= np.sqrt(np.where(np.arange(WAVES), 2, 1) / SECTORS)[:, None]
 _TRANSFORM = np.einsum("ws,dc->sdwc", _FOURIER, _MIXING).astype(np.complex64, order="C")
 
 
-def sketch(shapes: Sequence[Shape], unstretch: bool) -> np.ndarray:
+def sketch(
+    shapes: Sequence[Shape], unstretch: bool, nudges: Sequence[np.ndarray | None] = ()
+) -> np.ndarray:
     """Sketch some shapes, as complex64 ``(shapes, WAVES, CHANNELS)`` of about unit length."""
     votes = np.zeros((len(shapes), RINGS, SECTORS, DIRECTIONS + 1), np.float32)
-    for shape, own in zip(shapes, votes, strict=True):
-        matrix, zoom = placement(shape, unstretch)
+    for shape, own, nudge in zip(shapes, votes, nudges or [None] * len(shapes), strict=True):
+        matrix, zoom = placement(shape, unstretch, nudge)
         _vote(cv2.GaussianBlur(shape.warp(matrix, SIDE, zoom), (5, 5), 0.7), _RING, _SECTOR, own)
     cells = (_OVERLAP @ votes) ** np.float32(POWER)
     cells /= np.sqrt(np.square(cells).sum(axis=(1, 2, 3), keepdims=True)) + 1e-9
