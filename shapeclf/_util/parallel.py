@@ -7,7 +7,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -119,6 +119,12 @@ def map_tasks(
             yield result
         with _cores(function, count_jobs(jobs) - 1 if len(ahead) > 1 else 0) as pool:
             yield from _bounded(function, ahead, tasks, pool)
+
+
+def map_threads(function: Callable[[T], R], tasks: Iterable[T], *, jobs: int | None) -> list[R]:
+    """Call a function on a few tasks that share large arrays and spend their time in BLAS."""
+    with single_threaded(), ThreadPoolExecutor(count_jobs(jobs)) as pool:
+        return list(pool.map(function, tasks))
 
 
 def _bounded(

@@ -33,7 +33,8 @@ PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 @click.option(
     "--features",
     metavar="FAMILY,...",
-    help="Isolate each shape and give these, of corners, measures, grid and size.",
+    help="Isolate each shape and give these, of corners, measures, markings, colour, grid "
+    "and size.",
 )
 @click.option(
     "--angles",

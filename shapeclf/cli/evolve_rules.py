@@ -43,8 +43,9 @@ def _of_bank(path: str) -> dict[str, Any]:
     "--features",
     multiple=True,
     metavar="FAMILY,...",
-    help="What rules may use, of corners, measures, templates, parts, grid and size.  "
-    "[default: corners,measures,templates; with --bank, none beside its elements]",
+    help="What rules may use, of corners, measures, templates, markings, colour, parts, grid and "
+    "size.  [default: the first three, and the next two where they clearly gain; with --bank, "
+    "none beside its elements]",
 )
 @options.bank
 @click.option(

@@ -94,6 +94,15 @@ class FeatureKind(
         """What its values ignore. The report prints this."""
         raise NotImplementedError
 
+    @property
+    def reads_frame(self) -> bool:
+        """Whether it reads the whole image even where a shape is isolated."""
+        return False
+
+    def first_layer(self) -> dict[str, list[np.ndarray]]:
+        """Pictures of the learned patterns that its templates are built over, by caption."""
+        return {}
+
     def features(self) -> list[Feature]:
         """List every feature of this kind."""
         raise NotImplementedError
@@ -132,6 +141,7 @@ class FeatureKind(
         changes = {
             name: old[kept] if isinstance(old, np.ndarray) else tuple(old[i] for i in kept)
             for name, old in fields.items()
+            if old is not None
         }
         return msgspec.structs.replace(self, **changes)
 

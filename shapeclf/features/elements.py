@@ -76,6 +76,7 @@ class Elements(LearnedKind, tag="elements", frozen=True):
 
     per_template: ClassVar[tuple[str, ...]] = ("names", "labels", "weights", "bias", "floors")
     needs_isolation: ClassVar[bool] = False
+    is_family: ClassVar[bool] = False
     legend: ClassVar[str] = (
         "The templates are hit-or-miss elements. In pictures, the shape should cover blue (hit) "
         "and avoid orange (miss); white is don't-care."

@@ -18,6 +18,7 @@ from shapeclf.features.learning import LearnedKind
 from shapeclf.features.measures import Measures
 from shapeclf.features.parts import Parts
 from shapeclf.features.size import Size
+from shapeclf.features.templates.amounts import MarkingAmounts
 from shapeclf.features.templates.kind import Templates
 from shapeclf.segment.isolate import Isolation
 from shapeclf.segment.shape import Shape
@@ -42,7 +43,18 @@ def register(kind: K) -> K:
     return kind
 
 
-for _kind in (Grid, Corners, Measures, Size, Shading, Colour, Parts, Templates, Elements):
+for _kind in (
+    Grid,
+    Corners,
+    Measures,
+    Size,
+    Shading,
+    Colour,
+    Parts,
+    Templates,
+    MarkingAmounts,
+    Elements,
+):
     register(_kind)
 
 
@@ -52,9 +64,9 @@ def fixed_kinds() -> dict[str, FeatureKind]:
 
 
 def learned_kinds() -> dict[str, type[LearnedKind]]:
-    """The kinds that fit themselves. Others are fitted by a learner that needs torch."""
+    """The learned kinds that ``--features`` may name."""
     learned = {tag: kind for tag, kind in KINDS.items() if issubclass(kind, LearnedKind)}
-    return {tag: kind for tag, kind in learned.items() if "fit" in vars(kind)}
+    return {tag: kind for tag, kind in learned.items() if kind.is_family}
 
 
 def decoding_kinds(decode_array: Callable[[type, Any], Any]) -> Callable[[type, Any], Any]:

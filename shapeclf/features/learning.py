@@ -4,23 +4,47 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
+import msgspec
 import numpy as np
 
 from shapeclf.features.base import FeatureKind, match_name
+from shapeclf.features.templates.descriptor import View
 from shapeclf.segment.shape import Shape
 
 Encoder = Callable[[Sequence[Shape]], np.ndarray]
 """Gives the row that a kind reads of each shape. Training runs equal encoders once an image."""
 
 
+class Joined(msgspec.Struct, frozen=True):
+    """Encoders side by side, each of which training caches by itself."""
+
+    parts: tuple[Encoder, ...]
+
+    def __call__(self, shapes: Sequence[Shape]) -> np.ndarray:
+        return np.hstack([part(shapes) for part in self.parts])
+
+
 class Hyperparameters(NamedTuple):
-    """What is chosen on validation before any kind is fitted."""
+    """What is chosen on validation before any kind is fitted.
+
+    Templates read the ``outline`` and some ``views`` of markings. With ``jittered``, they also
+    learn from a slightly distorted copy of each image. Rules leave the ``avoided`` features alone.
+    """
 
     fill_holes: bool = False
     unstretch: bool = False
     rotate: bool = True
     mirror: bool = True
     fine_margins: bool = False
+    outline: bool = True
+    views: tuple[View, ...] = ()
+    jittered: bool = False
+    avoided: tuple[str, ...] = ()
+
+    @property
+    def reads_frame_alone(self) -> bool:
+        """Whether nothing needs isolating."""
+        return not self.outline and all(view.region == "frame" for view in self.views)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +85,7 @@ class Learner(Protocol):
     def is_supervised(self) -> bool: ...
     @property
     def is_posed(self) -> bool: ...
-    def encoders(self) -> Sequence[Encoder]: ...
+    def encoders(self, chosen: Hyperparameters) -> Sequence[Encoder]: ...
     def template_counts(self, classes: int, images: int, max_size: int) -> list[int]: ...
     def fit(self, examples: Examples, count: int) -> "LearnedKind": ...
 
@@ -76,10 +100,13 @@ class LearnedKind(FeatureKind, frozen=True):
         left each image out, and its features' names may depend on the classes alone.
     is_posed
         Whether `fit` reads the hyperparameters, which are otherwise not worth choosing.
+    is_family
+        Whether ``--features`` offers it by its tag.
     """
 
     is_supervised: ClassVar[bool] = True
     is_posed: ClassVar[bool] = False
+    is_family: ClassVar[bool] = True
 
     @classmethod
     def fit(cls, examples: Examples, count: int) -> "LearnedKind":
@@ -92,8 +119,8 @@ class LearnedKind(FeatureKind, frozen=True):
         return []
 
     @classmethod
-    def encoders(cls) -> Sequence[Encoder]:
-        """Encoders to run as the images are first read. Any other costs a second reading."""
+    def encoders(cls, chosen: Hyperparameters) -> Sequence[Encoder]:
+        """The encoders that `fit` will ask for, so that all can run in one pass."""
         return ()
 
     @classmethod

@@ -12,7 +12,7 @@ import numpy as np
 from shapeclf._util.arrays import check_array
 from shapeclf._util.jit import kernel
 from shapeclf.features.base import Feature, Invariances, Mark, fit_marks
-from shapeclf.features.learning import Encoder, Examples, LearnedKind
+from shapeclf.features.learning import Encoder, Examples, Hyperparameters, LearnedKind
 from shapeclf.features.templates.portrait import by_typicality
 from shapeclf.segment.outline import as_pairs
 from shapeclf.segment.shape import Shape
@@ -26,7 +26,9 @@ MISFIT = 0.06  # The gap that counts as a poor fit, as a share of the part's len
 
 def outlines(shapes: Sequence[Shape]) -> np.ndarray:
     """The longest outline of each shape, as complex64 ``(shapes, POINTS)``."""
-    points = [shape.outlines[0][0].reshape(POINTS, -1)[:, 0] for shape in shapes]
+    points = [
+        s.outlines[0][0].reshape(POINTS, -1)[:, 0] if s.box else np.zeros(POINTS) for s in shapes
+    ]
     return np.array(points, np.complex64).reshape(len(shapes), POINTS)
 
 
@@ -133,7 +135,7 @@ class Parts(LearnedKind, tag="parts", frozen=True):
         )
 
     @classmethod
-    def encoders(cls) -> Sequence[Encoder]:
+    def encoders(cls, chosen: Hyperparameters) -> Sequence[Encoder]:
         return [outlines]
 
     @classmethod

@@ -40,4 +40,12 @@ def migrate_features(features: Any, version: int) -> Any:
 
 
 def _kind(kind: dict[str, Any]) -> dict[str, Any]:
+    if kind["kind"] == "templates":
+        metric = kind["metric"]
+        kind["metric"] = {
+            "matrices": [metric["sketch"], metric["bends"]],
+            "centre": metric["centre"],
+        }
+        kind["descriptor"] = {"unstretch": kind.pop("unstretch"), "fill": 0.05, "power": 0.4}
+        kind["poses"] |= {"tilt": 15.0}
     return kind | _SETTINGS_OF_1.get(kind["kind"], {})

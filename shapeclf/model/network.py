@@ -77,6 +77,7 @@ class Network(LearnedKind, tag="network", frozen=True):
     """A trained network's word on each class, as ``match`` features: 100 is certainty."""
 
     needs_isolation: ClassVar[bool] = False
+    is_family: ClassVar[bool] = False
     is_readable: ClassVar[bool] = False
 
     classes: tuple[str, ...]

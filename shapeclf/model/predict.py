@@ -48,10 +48,11 @@ def classify(
 
 def scene_isolation(model: BaseModel) -> Isolation:
     """How a model finds the objects of a scene; one that takes images whole is refused."""
-    if (isolation := model.features.isolation) is None:
+    kinds = (model.features.catalogue[name][1] for name in model.names)
+    if (isolation := model.features.isolation) is None or any(kind.reads_frame for kind in kinds):
         raise ShapeclfError(
             "This model takes each image whole, so it cannot classify the objects in one. "
-            "Use a model that was trained with isolation."
+            "Use a model that was trained with isolation, such as with --features templates."
         )
     return isolation
 

@@ -1,7 +1,7 @@
 """What a model remembers of its training, for its reports."""
 
 import hashlib
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
@@ -44,6 +44,14 @@ class Robustness(msgspec.Struct, frozen=True):
         return [trial for trial in tried if trial.accuracy < 0.8 * self.accuracy]
 
 
+class Gain(NamedTuple):
+    """The closest template's validation accuracy once a family is added to those in use before."""
+
+    family: str
+    accuracy: Share
+    is_used: bool
+
+
 class Record(msgspec.Struct, frozen=True, eq=False):
     """Where a model came from and how it did. It names no image.
 
@@ -57,6 +65,10 @@ class Record(msgspec.Struct, frozen=True, eq=False):
         How the sizes' validation accuracy was obtained.
     folds
         With ``--cv``, each fold's accuracy; ``recurrence`` counts the folds that used a feature.
+    gains
+        What the outline, markings and colour each added, where markings were tried.
+    background
+        The accuracy of the background alone, where that is a shortcut.
     edited
         Whether the rules in force are other than those that training chose.
     fingerprinted
@@ -76,6 +88,8 @@ class Record(msgspec.Struct, frozen=True, eq=False):
     notes: tuple[str, ...] = ()
     edited: bool = False
     fingerprinted: tuple[str, ...] = ()
+    gains: tuple[Gain, ...] = ()
+    background: Share | None = None
 
     def __post_init__(self) -> None:
         check_array("fingerprints", self.fingerprints, np.int64)

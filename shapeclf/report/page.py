@@ -14,10 +14,10 @@ from shapeclf.report import accuracy, charts
 from shapeclf.report.exhibits import CONFUSIONS, MOST_NEIGHBOURS, PARTS, SURE, Exhibits
 from shapeclf.report.sections import counted, percent
 from shapeclf.report.summary import model_sections, rules_section
-from shapeclf.report.thumbnails import address
+from shapeclf.report.thumbnails import address, mosaic
 from shapeclf.rules.text import format_lines
 
-TEMPLATE_SIDE = 160
+TEMPLATE_SIDE, MOSAIC_SIDE = 160, 640
 
 
 def write_page(
@@ -50,6 +50,7 @@ def page(model: BaseModel, title: str, exhibits: Exhibits | None = None) -> str:
         # The page places the sections that it knows, and prints any others at the end.
         text={section.title: section.blocks for section in model_sections(model)[1:]},
         templates=_templates(model),
+        markings=_markings(model),
         distributions=charts.distributions(model) if model.is_readable else [],
         most_conditions=charts.MOST_CONDITIONS,
         parts=PARTS,
@@ -70,6 +71,13 @@ def _templates(model: BaseModel) -> list[tuple[str, str | None, str]]:
         (name, owners.get(name), address(Image.fromarray(kind.picture(name)), TEMPLATE_SIDE))
         for name, kind in list(kinds.items())[:MOST_NEIGHBOURS]
     ]
+
+
+def _markings(model: BaseModel) -> list[tuple[str, str]]:
+    """Each bank of learned patterns that the templates are built over, as one captioned picture."""
+    kinds = dict.fromkeys(model.templates_of(model.classifier).values())
+    banks = (bank for kind in kinds for bank in kind.first_layer().items())
+    return [(caption, address(mosaic(pictures), MOSAIC_SIDE)) for caption, pictures in banks]
 
 
 def _curves(model: BaseModel) -> dict[str, charts.Curve | None]:

@@ -19,6 +19,7 @@ def model_sections(model: BaseModel) -> list[Section]:
         rules_section(model),
         Section("Warnings", shortcut_warnings(model)),
         Section("What it looks at", [*features_table(model), *_invariances(model)]),
+        Section("What each family added", _gains(model)),
         Section("Checks", _checks(model)),
         Section("Best model of each size", _sizes(model)),
         Section("Held-out accuracy", _held_out(model)),
@@ -71,11 +72,20 @@ def _invariances(model: BaseModel) -> list[Block]:
             f"Templates: {', '.join(f'{format_name(c)} ×{n}' for c, n in counts.items())}."
         )
     if (isolation := model.fixed.isolation) is None:
-        lines.append("Images are taken as they are, so position and scale matter.")
+        why = "Isolating a shape did worse than reading the frame. " * (
+            model.record.settings.get("isolate") == "True" and model.is_readable
+        )
+        lines.append(f"{why}Images are taken as they are, so position and scale matter.")
     else:
         holes = "filled" if isolation.fill_holes else "kept"
         lines.append(f"The shape is isolated, centred and scaled first. Holes are {holes}.")
     kinds = list(dict.fromkeys(features.catalogue[name][1] for name in names))
+    for kind in kinds:
+        if banks := kind.first_layer():
+            read = "; ".join(
+                f"{len(pictures)} {caption.lower()}" for caption, pictures in banks.items()
+            )
+            lines.append(f"Templates are built over learned patterns: {read}.")
     users: dict[Invariances, list[str]] = {}
     for kind in kinds:
         users.setdefault(kind.invariances, []).append(kind.tag)
@@ -85,14 +95,45 @@ def _invariances(model: BaseModel) -> list[Block]:
 
 
 def shortcut_warnings(model: BaseModel) -> list[Block]:
-    """A line for each way of moving or rescaling images that breaks the model."""
+    """A line on the background, and on each way of moving or rescaling that breaks the model."""
     robustness = model.record.robustness
-    return [
+    return _background(model) + [
         f"Accuracy falls from {percent(robustness.accuracy)} to {percent(trial.accuracy)} "
         f"on copies {trial.words}: {trial.culprit or 'the model'} reads "
         f"{'position' if trial.name == 'shift' else 'size'}, not shape alone."
         for trial in (robustness.shortcuts if robustness else ())
         if robustness
+    ]
+
+
+def _background(model: BaseModel) -> list[Block]:
+    if (accuracy := model.record.background) is None:
+        return []
+    kinds = [model.features.catalogue[name][1] for name in model.names]
+    if model.features.isolation is None or any(kind.reads_frame for kind in kinds):
+        use = "The object alone did not suffice, so this model reads the frame and may rely on it."
+    else:
+        use = "This model reads the object alone."
+    return [
+        f"The background alone gives the class of {percent(accuracy)} of the images, which is a "
+        f"shortcut. {use} Photograph every class against the same backgrounds."
+    ]
+
+
+def _gains(model: BaseModel) -> list[Block]:
+    if not (gains := model.record.gains):
+        return []
+    rows = [
+        [
+            "+ " * bool(place) + one.family,
+            percent(one.accuracy),
+            "used" if one.is_used else "not used",
+        ]
+        for place, one in enumerate(gains)
+    ]
+    return [
+        Table(["family", "validation", "templates"], rows, "lrl"),
+        "Each is added to those used above it, in a quick trial of the closest template.",
     ]
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,17 @@ def address(picture: Image.Image, side: int = SIDE) -> str:
     else:
         picture.quantize(SHADES, Image.Quantize.FASTOCTREE).save(file, kind := "png")
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def mosaic(pictures: Sequence[np.ndarray], across: int = 16, side: int = 24) -> Image.Image:
+    """Tiny RGB pictures in rows, each enlarged in blocks and set apart by white."""
+    sheet = Image.new(
+        "RGB", (across * (side + 4), -(-len(pictures) // across) * (side + 4)), "white"
+    )
+    for place, picture in enumerate(pictures):
+        tile = Image.fromarray(picture).resize((side, side), Image.Resampling.NEAREST)
+        sheet.paste(tile, (place % across * (side + 4) + 2, place // across * (side + 4) + 2))
+    return sheet
 
 
 def thumbnails(isolation: Isolation | None, batch: list[tuple[Item, bool]]) -> list[Thumbnail]:

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.items import Item
-from shapeclf.segment.isolate import Isolation, read_shape
+from shapeclf.segment.isolate import WORKING_SIDE, Isolation, read_shape
 from shapeclf.segment.objects import Scene, Search, read_scene
 from shapeclf.segment.shape import Shape
 
@@ -48,14 +48,16 @@ def process(
     isolation: Isolation | None,
     function: Callable[[list[Shape]], Iterable[T]],
     search: Search | None = None,
+    or_whole: bool = False,
 ) -> Iterator[Outcome[T]]:
     """Read a batch of images, and call a function that gives a result for each shape in a list.
 
     With ``search``, each image is a scene. Isolated shapes are small and go together; scenes and
-    whole images may be huge, and go one at a time.
+    whole images may be huge, and go one at a time. With ``or_whole``, an image in which no shape
+    stands out is taken as it is.
     """
     for group in [list(items)] if isolation and not search else ([item] for item in items):
-        found = [_read(item, isolation, search) for item in group]
+        found = [_read(item, isolation, search, or_whole) for item in group]
         shapes = [shape for outcome in found for shape in outcome.shapes]
         try:
             results = iter(function(shapes) if shapes else ())
@@ -67,18 +69,28 @@ def process(
 
 
 def process_batch(
-    isolation: Isolation | None, function: Callable[[list[Shape]], Iterable[T]], items: list[Item]
+    isolation: Isolation | None,
+    function: Callable[[list[Shape]], Iterable[T]],
+    items: list[Item],
+    or_whole: bool = False,
 ) -> list[Outcome[T]]:
     """`process` without the pixels in its outcomes, which are then small enough to keep or send."""
-    return [replace(outcome, shapes=()) for outcome in process(items, isolation, function)]
+    return [
+        replace(outcome, shapes=())
+        for outcome in process(items, isolation, function, None, or_whole)
+    ]
 
 
-def _read(item: Item, isolation: Isolation | None, search: Search | None) -> Outcome:
+def _read(
+    item: Item, isolation: Isolation | None, search: Search | None, or_whole: bool
+) -> Outcome:
     try:
         if search and isolation:
             scene = read_scene(item, isolation, search)
             return Outcome(item, shapes=[one.shape for one in scene.objects], scene=scene)
         shape = read_shape(item, isolation)
+        if shape is None and or_whole:
+            shape = Shape.whole(item.read(WORKING_SIDE).pixels)
     except ShapeclfError as error:
         return Outcome(item, error=str(error))
     return Outcome(item, shapes=[shape] if shape else [])

@@ -12,15 +12,15 @@ from shapeclf.model.classifier import size_of
 from shapeclf.rules import tree
 from shapeclf.rules.evolve import evolve
 from shapeclf.rules.tree import RuleList
-from shapeclf.train.compare import Candidate, smallest_of_best
+from shapeclf.train.compare import Candidate, mcnemar_z, smallest_of_best
 from shapeclf.train.crossfit import CrossFitter
 from shapeclf.train.matrix import FeatureMatrix, excluded
-from shapeclf.train.options import Options
+from shapeclf.train.options import EXCEPTIONS, Options
 from shapeclf.train.validation import Validation
 
 CLOSEST = RuleList((), None)
-EXCEPTIONS = 3  # Conditions before the closest template.
 FEW_CLASSES = 12  # With more, no list of conditions is as readable as a template a class.
+CLEAR = 2.5  # Standard errors; the best of several lists is compared, so chance needs more room.
 MAX_ROWS = 12_000  # That rules are evolved on.
 
 
@@ -52,8 +52,11 @@ class RuleSearch:
         if is_few and (self.options.max_conditions != 0 or not has_closest):
             found += self.evolve(first, plain, closest=False)
         for place, (learner, count) in enumerate(sizes):
-            if not any(one.right.all() and one.size <= count for one in found):
-                found.append(self._closest(fitter.extend(base, learner, count) if place else first))
+            if any(one.right.all() and one.size <= count for one in found):
+                break
+            found.append(self._closest(fitter.extend(base, learner, count) if place else first))
+            if place and fitter.chosen.views and smallest_of_best(found[-2:]) is not found[-1]:
+                break  # These fits are slow, and more templates have stopped paying.
         found += [self._closest(base)] if has_closest and not sizes else []
         closest = [one for one in found if tree.uses_closest(one.rules)]
         if closest and self.options.max_conditions != 0:
@@ -67,6 +70,29 @@ class RuleSearch:
         if not (found := [one for one in found if one.size <= self.max_size]):
             raise ShapeclfError(f"No model fits in size {self.max_size}. Allow a larger one.")
         return found
+
+    def gains_from(self, names: Sequence[str], found: Sequence[Candidate]) -> list[Candidate]:
+        """Lists that also use some spare features, if they clearly beat the best found without."""
+        base = smallest_of_best(found)
+        names = [name for name in names if not excluded(name, self.options.exclude)]
+        perfect = np.ones(len(base.right))
+        if (
+            not names
+            or self.options.max_conditions == 0
+            or mcnemar_z(perfect, base.right, base.weights) < CLEAR
+        ):
+            return []
+        plain = [name for name in self.allowed(base.matrix) if not name.startswith(match_name(""))]
+        closest = tree.uses_closest(base.rules)
+        more = self.evolve(base.matrix, [*plain, *names], closest)
+        if closest and self.classes <= FEW_CLASSES and base.right.mean() < 0.9:
+            more += self.evolve(base.matrix, [*plain, *names], closest=False)
+        more = [
+            one
+            for one in more
+            if one.size <= self.max_size and set(names) & set(tree.feature_names(one.rules))
+        ]
+        return [one for one in more if mcnemar_z(one.right, base.right, base.weights) >= CLEAR]
 
     def allowed(self, matrix: FeatureMatrix) -> list[str]:
         """The features that conditions may name."""

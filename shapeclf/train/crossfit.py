@@ -36,22 +36,29 @@ class CrossFitter:
     def fixed(self) -> FeatureMatrix:
         """The features that need no fitting."""
         samples = self.samples
-        values = samples.values(self.chosen.fill_holes)
-        return FeatureMatrix(
-            samples.features, values, samples.labels, samples.classes, samples.kinds
-        )
+        if not (samples.isolation and self.chosen.reads_frame_alone):
+            values = samples.values(self.chosen.fill_holes)
+            return FeatureMatrix(
+                samples.features, values, samples.labels, samples.classes, samples.kinds
+            )
+        encoder = samples.frame_encoder
+        features = [feature for kind in encoder.kinds for feature in kind.features()]
+        values = samples.encode(encoder, self.chosen.fill_holes)
+        return FeatureMatrix(features, values, samples.labels, samples.classes, encoder.kinds)
 
     def extend(self, matrix: FeatureMatrix, learner: Learner, count: int = 0) -> FeatureMatrix:
         """Add a learner's features, for the rows that are learned from and those checked."""
         samples, (rows, folds, _) = self.samples, self.validation
+        quick = self.chosen._replace(jittered=False)  # Copies gain a little, at twice the cost.
         fits = [
-            (learner.fit(samples.examples(fit, self.chosen, self.seed), count), check)
+            (learner.fit(samples.examples(fit, quick, self.seed), count), check)
             for fit, check in (folds if learner.is_supervised else ())
         ]
         rest = np.setdiff1d(np.r_[rows, self.validation.checked], rows if fits else [])
         if len(rest):
             fits.append((self.fitted(learner, count), rest))
-        names = [feature.name for feature in fits[0][0].features()]
+        if not (names := [feature.name for feature in fits[0][0].features()]):
+            return matrix
         values = np.zeros((len(samples.labels), len(names)), np.float32)
         for kind, check in fits:
             values[check] = samples.measure(kind, check, self.chosen.fill_holes, names)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from shapeclf._util.parallel import map_tasks, single_threaded
 from shapeclf._util.progress import track
 from shapeclf.features.kinds import FeatureSet
+from shapeclf.features.learning import Encoder
 from shapeclf.io.collection import Dataset
 from shapeclf.model.checks import Checks
 from shapeclf.model.classifier import Classifier
@@ -19,6 +20,7 @@ from shapeclf.model.predict import row_fingerprint
 from shapeclf.model.record import Record
 from shapeclf.train import bank, held_out, notes
 from shapeclf.train.build import build_classifiers, shared_kinds
+from shapeclf.train.choices import Choices, choose
 from shapeclf.train.held_out import Fold, Plan
 from shapeclf.train.options import Options
 from shapeclf.train.reading import read_samples
@@ -58,9 +60,12 @@ def fit(
     is_seen = bank.seen_rows(samples)
     plan = held_out.plan(samples, dataset.test is not None, options).exclude_seen(is_seen)
     plan = plan if measure else plan._replace(folds=[])
+    choices = choose(samples, plan.rows, [check for _, check in plan.folds], options)
+    samples.notes += notes.on_blanks(samples, choices.runs[0])
+    _prepare(samples, choices, options)
 
     # Run 0 makes the model. The others repeat the whole procedure without the rows they score.
-    runs, run = range(1 + len(plan.folds)), partial(_run, samples, options, plan)
+    runs, run = range(1 + len(plan.folds)), partial(_run, samples, options, plan, choices)
     if options.trainer:  # It uses every core, and shows its own progress.
         results = list(map(run, runs))
     else:
@@ -83,19 +88,34 @@ def fit(
     return FitResult(model, samples.unreadable + unreadable)
 
 
+def _prepare(samples: Samples, choices: Choices, options: Options) -> None:
+    """Encode the images for every run now, on all cores, so that no run reads them again."""
+    if samples.is_table:
+        return
+    wanted: list[tuple[Encoder, bool]] = []
+    for chosen in choices.runs:
+        encoders = [encoder for one in options.learners for encoder in one.encoders(chosen)]
+        encoders += [samples.frame_encoder] if chosen.reads_frame_alone else []
+        wanted += [(encoder, chosen.fill_holes) for encoder in encoders]
+    samples.keep_only(wanted)
+    for fill_holes in (False, True):
+        samples.prepare([encoder for encoder, own in wanted if own == fill_holes], fill_holes)
+    samples.jobs = samples.jobs if options.trainer else 1  # The runs will have the cores.
+
+
 def _run(
-    samples: Samples, options: Options, plan: Plan, run: int
+    samples: Samples, options: Options, plan: Plan, choices: Choices, run: int
 ) -> tuple[BaseModel | None, Fold | None]:
     """Give the model if this is run 0, and the answers for any rows that the run leaves out."""
     rows, unseen = plan.folds[run - 1] if run else (plan.rows, plan.spared)
-    selection = select_model(samples, rows, options, run)
+    selection = select_model(samples, rows, choices.runs[run], options, run)
     fold = None if unseen is None else held_out.answer(selection, unseen)
     if run:
         return None, fold
 
     front, picked, fitter, _ = selection
     sizes = build_classifiers(front, fitter)
-    features = samples.feature_set(fitter.chosen.fill_holes, shared_kinds(picked.matrix, fitter))
+    features = samples.feature_set(fitter.chosen, shared_kinds(picked.matrix, fitter))
     learned_from, folds, _ = fitter.validation
     chosen_on = f"{len(folds)}-fold cross-validation" if folds else "a part of the training images"
     libraries = (*LIBRARIES, *(options.trainer.libraries if options.trainer else ()))
@@ -106,6 +126,8 @@ def _run(
         {library: version(library) for library in libraries},
         "the validation part" if len(samples.val) else chosen_on,
         notes=(*notes.on_size(selection), *samples.notes, *notes.on_table(samples)),
+        gains=choices.gains,
+        background=choices.background,
     )
     classifier, checks = sizes[front.index(picked)], Checks(options.min_confidence)
     offered: tuple[Classifier, ...] = () if options.trainer else tuple(sizes)

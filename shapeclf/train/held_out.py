@@ -72,7 +72,8 @@ def answer(selection: Selection, rows: np.ndarray) -> Fold:
     """Classify held-out rows with a selection's pick."""
     rules, learned_from = selection.pick.rules, selection.fitter.validation.rows
     matrix = selection.fitter.unseen(selection.pick.matrix, rows)
-    answers = matrix.apply(rules, rows)[0]
+    is_usable = selection.fitter.samples.is_usable(selection.fitter.chosen)[rows]
+    answers = np.where(is_usable, matrix.apply(rules, rows)[0], -1)
     values, labels = matrix.values[learned_from], matrix.labels[learned_from]
     quantiles = ClassQuantiles.measure(matrix.names, values, labels, len(matrix.classes))
     return Fold(

@@ -1,30 +1,25 @@
 """Advice that training leaves for the report."""
 
+import numpy as np
+
+from shapeclf._util.output import say
+from shapeclf.errors import ShapeclfError
 from shapeclf.features.elements import Elements
+from shapeclf.features.learning import Hyperparameters
 from shapeclf.features.size import Size
-from shapeclf.rules import tree
-from shapeclf.train.candidates import FEW_CLASSES
-from shapeclf.train.compare import mcnemar_z
+from shapeclf.segment.batches import Outcome
 from shapeclf.train.samples import Samples
 from shapeclf.train.selection import Selection
-
-CLEAR = 2.5  # Standard errors; the best of several lists is compared, so chance needs more room.
 
 
 def on_size(selection: Selection) -> list[str]:
     """Say so if absolute size, which rules may not use unasked, would have helped."""
-    _, pick, fitter, search = selection
+    _, pick, _, search = selection
     sizes = [feature.name for feature in Size().features()]
-    if pick.right.all() or search.options.trainer or not set(sizes) <= set(search.spare):
+    is_spare = set(sizes) <= set(search.spare) & set(pick.matrix.names)
+    if not (found := search.gains_from(sizes, [pick]) if is_spare else []):
         return []
-    names, closest = search.allowed(fitter.fixed()) + sizes, tree.uses_closest(pick.rules)
-    found = search.evolve(pick.matrix, names, closest)
-    if closest and search.classes <= FEW_CLASSES and pick.right.mean() < 0.9:
-        found += search.evolve(pick.matrix, names, closest=False)
-    sized = [one for one in found if set(sizes) & set(tree.feature_names(one.rules))]
-    best = max(sized, key=lambda one: one.accuracy, default=pick)
-    if mcnemar_z(best.right, pick.right, pick.weights) < CLEAR:
-        return []
+    best = max(found, key=lambda one: one.accuracy)
     return [
         f"Absolute size would have raised validation accuracy from {pick.right.mean():.1%} to "
         f"{best.right.mean():.1%}. If the camera's scale is fixed, train with --pixel-size."
@@ -41,3 +36,20 @@ def on_table(samples: Samples) -> list[str]:
         "Some columns come from learned templates. If those were learned from these same images, "
         "the held-out accuracy is too high; evaluate on new ones."
     ]
+
+
+def on_blanks(samples: Samples, chosen: Hyperparameters) -> list[str]:
+    """Name each image that the model cannot answer, and count them."""
+    is_usable = samples.is_usable(chosen)
+    for row in np.flatnonzero(~is_usable):
+        say(Outcome[None](samples.items[row]).fault)
+    present = np.unique(samples.labels[samples.train[is_usable[samples.train]]])
+    if len(present) < 2:
+        raise ShapeclfError(
+            f"A shape stands out in {'only one class' if len(present) else 'no image'}; rules need "
+            "two or more classes. Look at what isolate finds, or train with --no-isolate."
+        )
+    lost = [name for label, name in enumerate(samples.classes) if label not in present]
+    return [
+        f"Blank images, which teach nothing and count as wrong: {np.count_nonzero(~is_usable):,}."
+    ] * (not is_usable.all()) + [f"No usable image was left of: {', '.join(lost)}."] * bool(lost)

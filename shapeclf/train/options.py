@@ -10,13 +10,16 @@ from shapeclf.features.base import FeatureKind
 from shapeclf.features.elements import Elements
 from shapeclf.features.grid import Grid
 from shapeclf.features.kinds import fixed_kinds, learned_kinds
-from shapeclf.features.learning import Encoder, Examples, LearnedKind, Learner
+from shapeclf.features.learning import Encoder, Examples, Hyperparameters, LearnedKind, Learner
 from shapeclf.features.measures import Measures
 from shapeclf.features.size import Size
+from shapeclf.features.templates.amounts import MarkingAmounts
 from shapeclf.segment.foreground import Polarity
 from shapeclf.segment.isolate import Isolation
 
-USUAL = ("corners", "measures", "templates")
+INSIDE = ("markings", "colour")
+USUAL = ("corners", "measures", "templates", *INSIDE)
+EXCEPTIONS = 3  # Conditions before the closest template.
 MAX_SIZE = 10_000
 RULE_SEARCH = ("features", "pixel_size", "unit", "max_size", "max_conditions", "exclude", "effort")
 
@@ -39,7 +42,7 @@ class Trainer:
     settings: dict[str, Any]
     libraries: tuple[str, ...] = ()
 
-    def encoders(self) -> Sequence[Encoder]:
+    def encoders(self, chosen: Hyperparameters) -> Sequence[Encoder]:
         return ()
 
     def template_counts(self, classes: int, images: int, max_size: int) -> list[int]:
@@ -137,10 +140,20 @@ class Options(msgspec.Struct, frozen=True):
     @property
     def learners(self) -> list[Learner]:
         """What fits the other kinds."""
-        learners: list[Learner] = [
-            k for name, k in learned_kinds().items() if name in self.families
-        ]
+        named = {*self.families, *["templates"] * bool(self.inside and not self.bank)}
+        learners: list[Learner] = [kind for name, kind in learned_kinds().items() if name in named]
+        learners += [MarkingAmounts] if self.inside else []
         return [*learners, self.trainer] if self.trainer else learners
+
+    @property
+    def inside(self) -> list[str]:
+        """The families that read the inside of the shape, or the frame."""
+        return [name for name in INSIDE if name in self.families]
+
+    def size_limit(self, classes: int) -> int:
+        """The most conditions plus templates."""
+        banked = len(self.bank.names) + EXCEPTIONS if self.bank else 0
+        return self.max_size or (MAX_SIZE if self.trainer else max(6 * classes, 24, banked))
 
     @property
     def record(self) -> dict[str, str]:

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,19 +14,22 @@ from shapeclf._util.parallel import map_batches
 from shapeclf._util.progress import track
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.base import Feature
-from shapeclf.features.kinds import FeatureSet, learned_kinds
-from shapeclf.features.learning import Encoder
+from shapeclf.features.kinds import KINDS, FeatureSet
+from shapeclf.features.learning import Encoder, LearnedKind, Learner
+from shapeclf.features.templates.kind import Templates
 from shapeclf.io.collection import Dataset
 from shapeclf.io.items import Item
 from shapeclf.model.record import fingerprint
 from shapeclf.segment.batches import Outcome, process_batch
 from shapeclf.segment.isolate import filled
 from shapeclf.segment.shape import Shape
-from shapeclf.train.hyperparameters import judging_encoders
+from shapeclf.train.hyperparameters import given_by, starting_point
 from shapeclf.train.matrix import excluded
 from shapeclf.train.options import Options
-from shapeclf.train.samples import Samples
+from shapeclf.train.samples import Samples, encode_all, parts_of
 from shapeclf.train.splits import link
+
+EVEN = 0.02  # Contrast under which an inside counts as one flat tone.
 
 Encoded = tuple[np.ndarray, ...]
 """One image's values of the fixed features, and then its row from each encoder."""
@@ -39,6 +43,7 @@ class Sample(NamedTuple):
     fingerprint: int
     span: float = np.inf
     objects: int = 1
+    is_flat: bool = False
 
 
 def read_samples(
@@ -69,36 +74,81 @@ def read_samples(
 def _from_images(dataset: Dataset, options: Options, jobs: int | None) -> Samples:
     fixed = FeatureSet(tuple(options.kinds), options.isolation)
     classes = _check_classes(dataset.train.items)
-    learned = [name for kind in learned_kinds().values() for name in kind.possible_names(classes)]
+    learned = [
+        name
+        for kind in KINDS.values()
+        if issubclass(kind, LearnedKind)
+        for name in kind.possible_names(classes)
+    ]
     _check_exclusions(options, [*fixed.catalogue, *learned])
-    wanted = [encoder for learner in options.learners for encoder in learner.encoders()]
-    encoders = list(dict.fromkeys([*wanted, *judging_encoders(options)]))
+    encoders = _first_encoders(options)
 
     items = dataset.train.items + (dataset.val.items if dataset.val else [])
-    work = partial(process_batch, fixed.isolation, partial(_encode, fixed, encoders))
+    work = partial(process_batch, fixed.isolation, partial(_encode, fixed, encoders), or_whole=True)
     batches = track(map_batches(work, items, jobs=jobs), "Reading images", len(items), len)
     outcomes = [outcome for batch in batches for outcome in batch]
     outcomes = [replace(outcome, item=item) for item, outcome in zip(items, outcomes, strict=True)]
     searched = {feature.name for kind in options.searched_kinds for feature in kind.features()}
-    return replace(
+    samples = replace(
         _assemble(outcomes, len(dataset.train.items), encoders),
         features=[feature for feature, _ in fixed.catalogue.values()],
         fixed=fixed,
         spare=frozenset(fixed.catalogue.keys() - searched),
         jobs=jobs,
     )
+    return replace(samples, varied=_varied(samples, options))
 
 
-def _encode(fixed: FeatureSet, encoders: list[Encoder], shapes: list[Shape]) -> list[Sample | None]:
+def _first_encoders(options: Options) -> list[Encoder]:
+    """What training will want of each image whatever it chooses, and what it chooses by."""
+    given = given_by(options)
+    starts = [
+        starting_point(given),
+        starting_point(given | {"unstretch": given["unstretch"] is not False}),
+    ]
+    learners: list[Learner] = [*options.learners, *([Templates] if None in given.values() else [])]
+    wanted = [one for learner in learners for start in starts for one in learner.encoders(start)]
+    return list(dict.fromkeys(part for encoder in wanted for part in parts_of(encoder)))
+
+
+def _varied(samples: Samples, options: Options) -> tuple[str, ...]:
+    """The families of the inside that are named, or that find more than a flat silhouette."""
+    if options.features is not None:
+        return tuple(options.inside)
+    columns = dict(
+        zip((one.name for one in samples.features), samples.values(False).T, strict=True)
+    )
+
+    def varies(name: str) -> bool:
+        return name in columns and np.ptp(np.quantile(columns[name], [0.05, 0.95])) > EVEN
+
+    tests = {
+        "markings": varies("darkness") or np.quantile(columns.get("mottling", 0), 0.9) > EVEN,
+        "colour": varies("redness") or varies("yellowness"),
+    }
+    return tuple(name for name in options.inside if tests[name])
+
+
+def _encode(fixed: FeatureSet, encoders: list[Encoder], shapes: list[Shape]) -> list[Sample]:
     solids = [filled(shape) if shape.box else shape for shape in shapes]
-    every = list(dict.fromkeys(shapes + solids))
-    arrays = [fixed.compute(every, list(fixed.catalogue)), *(encode(every) for encode in encoders)]
-    rows = dict(zip(every, zip(*arrays, strict=True), strict=True))
+    every, names = list(dict.fromkeys(shapes + solids)), list(fixed.catalogue)
+    is_found = np.array([bool(s.box) if fixed.isolation else not s.is_flat for s in every])
+    values = np.zeros((len(every), len(names)), np.float32)
+    values[is_found] = fixed.compute(list(compress(every, is_found)), names)
+    plain = [i for i, name in enumerate(names) if not fixed.catalogue[name][1].needs_isolation]
+    blank = list(compress(every, ~is_found)) if fixed.isolation else []
+    values[np.ix_(~is_found & bool(blank), plain)] = fixed.compute(blank, [names[i] for i in plain])
+    rows = dict(zip(every, encode_all([lambda _: values, *encoders], every), strict=True))
     return [
-        None
-        if shape.is_flat
-        else Sample(rows[shape], rows[solid], fingerprint(shape.image), shape.span, shape.objects)
-        for shape, solid in zip(shapes, solids, strict=True)
+        Sample(
+            rows[shape],
+            rows[solid],
+            fingerprint(shape.image),
+            shape.span * found,
+            shape.objects,
+            shape.is_flat,
+        )
+        for shape, solid, found in zip(shapes, solids, is_found, strict=False)
     ]
 
 
@@ -123,15 +173,16 @@ def _check_classes(items: Sequence[Item]) -> tuple[str, ...]:
 
 
 def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder]) -> Samples:
-    for outcome in outcomes:
-        if outcome.result is None:
-            say(outcome.fault)
-    classes = _check_classes([o.item for o in outcomes[:training] if o.result])
+    for error in filter(None, (outcome.error for outcome in outcomes)):
+        say(error)
+    classes = _check_classes(
+        [o.item for o in outcomes[:training] if o.result and not o.result.is_flat]
+    )
     index = {label: number for number, label in enumerate(classes)}
     usable = [(i, o.item, o.result) for i, o in enumerate(outcomes) if o.result]
     usable = [(i, item, sample) for i, item, sample in usable if item.label in index]
     places, items, samples = zip(*usable, strict=True)
-    plain, solid, fingerprints, spans, objects = zip(*samples, strict=True)
+    plain, solid, fingerprints, spans, objects, flats = zip(*samples, strict=True)
     is_training = np.array(places) < training
     if len(set(fingerprints[: is_training.sum()])) < 2:
         raise ShapeclfError("All the training data are the same. Give each class its own examples.")
@@ -156,19 +207,17 @@ def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder
         np.array(fingerprints, np.int64),
         np.array(spans),
         np.array(objects),
+        np.array(flats),
         encodings,
         unreadable=sum(outcome.error is not None for outcome in outcomes),
     )
-    blank = sum(outcome.result is None for outcome in outcomes) - result.unreadable
-    _note_gaps(result, outcomes[:training], blank)
+    _note_gaps(result, outcomes[:training])
     return result
 
 
-def _note_gaps(samples: Samples, training: Sequence[Outcome], blank: int) -> None:
-    if samples.unreadable or blank:
-        samples.notes.append(
-            f"Images left out: {samples.unreadable:,} unreadable and {blank:,} blank."
-        )
+def _note_gaps(samples: Samples, training: Sequence[Outcome]) -> None:
+    if samples.unreadable:
+        samples.notes.append(f"Unreadable images, left out: {samples.unreadable:,}.")
     if lost := {str(outcome.item.label) for outcome in training}.difference(samples.classes):
         samples.notes.append(f"No usable image was left of: {', '.join(sorted(lost))}.")
     if unfair := len(samples.items) - len(samples.train) - len(samples.val):

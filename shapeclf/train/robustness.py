@@ -35,7 +35,11 @@ def with_checks(model: BaseModel, samples: Samples, seed: int, jobs: int | None)
     """Try the model on spoilt copies, and set the checks that need images."""
     found = measure_robustness(model, [samples.items[row] for row in samples.train], seed, jobs)
     is_single = model.features.isolation is not None and np.mean(samples.objects > 1) <= STRAYS
-    checks = Checks(model.checks.min_confidence, least_span(found, samples.spans), bool(is_single))
+    checks = Checks(
+        model.checks.min_confidence,
+        least_span(found, samples.spans[samples.spans > 0]),
+        bool(is_single),
+    )
     return msgspec.structs.replace(model, checks=checks).with_record(robustness=found)
 
 

@@ -1,6 +1,6 @@
 """Everything that training keeps of a labelled collection."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -12,7 +12,7 @@ from shapeclf._util.progress import track
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.base import Feature, FeatureKind
 from shapeclf.features.kinds import FeatureSet
-from shapeclf.features.learning import Encoder, Examples, Hyperparameters, LearnedKind
+from shapeclf.features.learning import Encoder, Examples, Hyperparameters, Joined, LearnedKind
 from shapeclf.io.items import Item
 from shapeclf.segment.batches import process, process_batch
 from shapeclf.segment.isolate import Isolation
@@ -21,12 +21,16 @@ from shapeclf.segment.shape import Shape
 
 @dataclass(eq=False)
 class Samples:
-    """The usable images or rows of a collection: first those to train on, then any to choose on.
+    """The readable images or rows of a collection: first those to train on, then any to choose on.
 
     Attributes
     ----------
     twins, groups
         Numbers that duplicates share, and that also join those with the user's groups.
+    spans, is_flat
+        Each shape's span, which is 0 where none stands out; and whether the image is all one grey.
+    varied
+        The families of the inside that have anything to read, as they have not in silhouettes.
     fixed
         What computes ``features``; None for a table from elsewhere.
     spare
@@ -46,10 +50,12 @@ class Samples:
     fingerprints: np.ndarray
     spans: np.ndarray
     objects: np.ndarray
+    is_flat: np.ndarray
     encodings: dict[tuple[Encoder | None, bool], np.ndarray]
     features: list[Feature] = field(default_factory=list)
     fixed: FeatureSet | None = None
     spare: frozenset[str] = frozenset()
+    varied: tuple[str, ...] = ()
     is_table: bool = False
     jobs: int | None = 1
     unreadable: int = 0
@@ -65,38 +71,74 @@ class Samples:
         return self.fixed.kinds if self.fixed and not self.is_table else ()
 
     @property
+    def frame_encoder(self) -> "FrameValues":
+        """What gives the fixed features of a model that isolates nothing."""
+        return FrameValues(tuple(kind for kind in self.kinds if not kind.needs_isolation))
+
+    @property
     def has_holes(self) -> bool:
         return (None, True) in self.encodings
 
+    def is_usable(self, chosen: Hyperparameters) -> np.ndarray:
+        """Whether a model with these hyperparameters has an answer for each image."""
+        return ~self.is_flat if chosen.reads_frame_alone else self.spans > 0
+
     def feature_set(
-        self, fill_holes: bool, learned: Sequence[FeatureKind] = ()
+        self, chosen: Hyperparameters, learned: Sequence[FeatureKind] = ()
     ) -> FeatureSet | None:
-        """``fixed``, with further kinds and perhaps with holes filled."""
-        isolation = self.isolation
-        if isolation and fill_holes:
-            isolation = msgspec.structs.replace(isolation, fill_holes=True)
+        """``fixed``, as some hyperparameters would have it, and with further kinds."""
+        if self.fixed and self.isolation and chosen.reads_frame_alone:
+            kinds = (kind for kind in self.fixed.kinds if not kind.needs_isolation)
+            return FeatureSet((*kinds, *learned))
+        isolation = self._isolation(chosen.fill_holes)
         return self.fixed and FeatureSet((*self.fixed.kinds, *learned), isolation)
 
     def values(self, fill_holes: bool) -> np.ndarray:
         """``features``, as ``(items, features)``."""
         return self.encodings[None, fill_holes and self.has_holes]
 
-    def encode(self, encoder: Encoder, fill_holes: bool) -> np.ndarray:
-        """An encoder's row for every image. The first call for a new one reads them all again."""
-        if (key := (encoder, fill_holes and self.has_holes)) not in self.encodings:
-            work = partial(process_batch, self._isolation(fill_holes), encoder)
-            batches = map_batches(work, self.items, jobs=self.jobs)
-            found = [o for b in track(batches, "Preparing images", len(self.items), len) for o in b]
-            if lost := [one for one in found if one.result is None]:
-                raise ShapeclfError(f"{lost[0].fault} It changed during training; start again.")
-            self.encodings[key] = np.array([one.result for one in found])
-        return self.encodings[key]
+    def prepare(self, encoders: Sequence[Encoder], fill_holes: bool) -> None:
+        """Run the encoders that have not been run yet, in one more reading of the images."""
+        fill_holes &= self.has_holes
+        parts = dict.fromkeys(part for encoder in encoders for part in parts_of(encoder))
+        if not (new := [part for part in parts if (part, fill_holes) not in self.encodings]):
+            return
+        work = partial(
+            process_batch, self._isolation(fill_holes), partial(encode_all, new), or_whole=True
+        )
+        batches = map_batches(work, self.items, jobs=self.jobs)
+        found = [o for b in track(batches, "Preparing images", len(self.items), len) for o in b]
+        if lost := [one for one in found if one.result is None]:
+            raise ShapeclfError(f"{lost[0].fault} It changed during training; start again.")
+        for part, rows in zip(
+            new, zip(*(one.results[0] for one in found), strict=True), strict=True
+        ):
+            self.encodings[part, fill_holes] = np.array(rows)
+
+    def keep_only(self, wanted: Iterable[tuple[Encoder, bool]]) -> None:
+        """Forget other encodings, so that workers are not sent them."""
+        keys = {(part, fill and self.has_holes) for one, fill in wanted for part in parts_of(one)}
+        self.encodings = {k: v for k, v in self.encodings.items() if k in keys or k[0] is None}
+
+    def encode(
+        self, encoder: Encoder, fill_holes: bool, rows: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """An encoder's row for some images. The first call for a new one reads them all again."""
+        self.prepare([encoder], fill_holes)
+        parts = [self.encodings[p, fill_holes and self.has_holes][rows] for p in parts_of(encoder)]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def shapes(self, rows: np.ndarray, fill_holes: bool = False) -> list[Shape]:
+        """Read some images again. One in which no shape stands out is taken whole."""
+        items = (self.items[row] for row in rows)
+        found = process(items, self._isolation(fill_holes), list, or_whole=True)
+        return [shape for outcome in found for shape in outcome.shapes]
 
     def measure(
         self, kind: LearnedKind, rows: np.ndarray, fill_holes: bool, names: Sequence[str]
     ) -> np.ndarray:
         """Some features of a fitted kind, for some rows."""
-        return kind.measure(self.encode(kind.encoder, fill_holes)[rows], names)
+        return kind.measure(self.encode(kind.encoder, fill_holes, rows), names)
 
     def examples(
         self,
@@ -110,15 +152,36 @@ class Samples:
         rows = np.r_[rows, stopping].astype(int)
 
         def read(place: int) -> Shape | None:
-            [outcome] = process([self.items[rows[place]]], self._isolation(chosen.fill_holes), list)
-            return outcome.result
+            shapes = self.shapes(rows[place : place + 1], chosen.fill_holes)
+            return next(
+                (Shape.whole(s.image) if chosen.reads_frame_alone else s for s in shapes), None
+            )
 
-        def encode(encoder: Encoder) -> np.ndarray:
-            return self.encode(encoder, chosen.fill_holes)[rows]
-
+        encode = partial(self.encode, fill_holes=chosen.fill_holes, rows=rows)
         labels, marks = self.labels[rows], self.fingerprints[rows]
         return Examples(self.classes, labels, chosen, seed, encode, read, marks, len(stopping), run)
 
     def _isolation(self, fill_holes: bool) -> Isolation | None:
-        features = self.feature_set(fill_holes)
-        return features.isolation if features else None
+        if self.isolation and fill_holes:
+            return msgspec.structs.replace(self.isolation, fill_holes=True)
+        return self.isolation
+
+
+def parts_of(encoder: Encoder) -> Sequence[Encoder]:
+    """What is cached of an encoder."""
+    return encoder.parts if isinstance(encoder, Joined) else [encoder]
+
+
+def encode_all(encoders: Sequence[Encoder], shapes: list[Shape]) -> list[tuple[np.ndarray, ...]]:
+    """Each shape's row from each encoder."""
+    return list(zip(*(encode(shapes) for encode in encoders), strict=True))
+
+
+class FrameValues(msgspec.Struct, frozen=True):
+    """Encodes whole images by every feature of some kinds, whatever was isolated in them."""
+
+    kinds: tuple[FeatureKind, ...]
+
+    def __call__(self, shapes: Sequence[Shape]) -> np.ndarray:
+        features = FeatureSet(self.kinds)
+        return features.compute([Shape.whole(s.image) for s in shapes], list(features.catalogue))

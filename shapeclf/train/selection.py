@@ -1,19 +1,17 @@
-"""Everything that is learned from some rows: hyperparameters, kinds, rules and the size."""
+"""What one run learns from some rows: kinds of feature, rules and the size."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from shapeclf.features.templates.kind import Templates
-from shapeclf.train.candidates import EXCEPTIONS, RuleSearch
+from shapeclf.features.learning import Hyperparameters
+from shapeclf.train.candidates import RuleSearch
 from shapeclf.train.compare import Candidate, pareto_front, pick
 from shapeclf.train.crossfit import CrossFitter
-from shapeclf.train.hyperparameters import choose_hyperparameters
-from shapeclf.train.options import MAX_SIZE, Options
+from shapeclf.train.options import Options
 from shapeclf.train.samples import Samples
 from shapeclf.train.validation import Validation
-
-IMAGES_A_JUDGING_TEMPLATE = 25
 
 
 class Selection(NamedTuple):
@@ -25,26 +23,34 @@ class Selection(NamedTuple):
     search: RuleSearch
 
 
-def select_model(samples: Samples, rows: np.ndarray, options: Options, run: int = 0) -> Selection:
-    """Run the whole procedure on some rows. ``run`` is 0 for the model that will be stored."""
-    validation = Validation.of(samples, rows, options)
-    classes = len(np.unique(samples.labels[rows]))
-    max_size = options.max_size or _default_size(len(samples.classes), options)
-
-    count = classes
-    if Templates in options.learners:
-        count = max(Templates.template_counts(classes, len(rows), max_size)[:3], default=classes)
-        count = count if len(rows) >= IMAGES_A_JUDGING_TEMPLATE * count else classes
-    chosen = choose_hyperparameters(samples, validation.trials, count, options)
-
+def select_model(
+    samples: Samples, rows: np.ndarray, chosen: Hyperparameters, options: Options, run: int = 0
+) -> Selection:
+    """Fit kinds, evolve rules and pick a size. ``run`` is 0 for the model that will be stored."""
+    is_usable = samples.is_usable(chosen)
+    samples = replace(samples, val=samples.val[is_usable[samples.val]])
+    validation = Validation.of(samples, rows[is_usable[rows]], options)
+    classes = len(np.unique(samples.labels[validation.rows]))
     fitter = CrossFitter(samples, validation, chosen, options.seed, run)
-    search = RuleSearch(validation, options, samples.spare, classes, max_size)
+    locked = _locked(samples, chosen, options)
+    spare = samples.spare.union(*locked.values(), chosen.avoided)
+    search = RuleSearch(
+        validation, options, spare, classes, options.size_limit(len(samples.classes))
+    )
     candidates = search.candidates(fitter)
+    for family, names in locked.items():
+        if family in samples.varied:
+            candidates += search.gains_from(names, candidates)
     picked = pick(candidates, classes)
     return Selection(pareto_front(candidates, picked), picked, fitter, search)
 
 
-def _default_size(classes: int, options: Options) -> int:
-    if options.trainer:
-        return MAX_SIZE
-    return max(6 * classes, 24, len(options.bank.names) + EXCEPTIONS if options.bank else 0)
+def _locked(samples: Samples, chosen: Hyperparameters, options: Options) -> dict[str, list[str]]:
+    """The named features of each family that no view has earned, and that must earn its place."""
+    earned = {"markings"} if chosen.views else set()
+    earned |= {"colour" for view in chosen.views if view.is_colour}
+    return {
+        kind.tag: [one.name for one in kind.features() if one.name not in chosen.avoided]
+        for kind in samples.kinds
+        if kind.tag in options.inside and kind.tag not in earned and options.features is None
+    }

@@ -11,11 +11,19 @@ import numpy as np
 from shapeclf._util.arrays import check_array
 from shapeclf._util.sampling import class_weights, stratified_sample
 from shapeclf.features.base import Feature, Invariances, Mark, fit_marks, match_name
-from shapeclf.features.learning import Encoder, Examples, LearnedKind, template_names
+from shapeclf.features.learning import (
+    Encoder,
+    Examples,
+    Hyperparameters,
+    LearnedKind,
+    template_names,
+)
 from shapeclf.features.templates import portrait
+from shapeclf.features.templates.descriptor import Descriptor
+from shapeclf.features.templates.encoders import JitteredCopy, in_parts
 from shapeclf.features.templates.learn import class_matches, learn
 from shapeclf.features.templates.metric import Metric
-from shapeclf.features.templates.poses import TILT, WIDTH, PolarPoses, descriptors
+from shapeclf.features.templates.poses import PolarPoses
 from shapeclf.features.templates.sketch import SIDE, placement
 from shapeclf.segment.shape import Shape
 
@@ -27,15 +35,6 @@ MAX_CANDIDATES = 6000  # Images among which they are sought.
 MISFIT = 3.0  # Portrait pixels from the template's outline: a sixth of the radius of gyration.
 
 
-class HalfDescriptors(msgspec.Struct, frozen=True):
-    """Encodes shapes as descriptors in half precision, which halves the memory of training."""
-
-    unstretch: bool
-
-    def __call__(self, shapes: Sequence[Shape]) -> np.ndarray:
-        return descriptors(shapes, self.unstretch).astype(np.float16)
-
-
 class Templates(LearnedKind, tag="templates", frozen=True):
     """How well a shape matches the templates of each class, at its best pose.
 
@@ -43,13 +42,22 @@ class Templates(LearnedKind, tag="templates", frozen=True):
     ----------
     names, labels
         Each template's name, and its class as an index into ``classes``, in rising order.
-    rows : float32, (templates, WIDTH)
+    rows : float32, (templates, width)
         Unit descriptors in the space of ``metric``.
     portraits, stretches
         For each template, what `portrait.paint` gives.
+    photos
+        For each template that reads markings, what `portrait.paint_photo` gives.
     """
 
-    per_template: ClassVar[tuple[str, ...]] = ("names", "labels", "rows", "portraits", "stretches")
+    per_template: ClassVar[tuple[str, ...]] = (
+        "names",
+        "labels",
+        "rows",
+        "portraits",
+        "stretches",
+        "photos",
+    )
     needs_isolation: ClassVar[bool] = False
     is_posed: ClassVar[bool] = True
 
@@ -59,18 +67,30 @@ class Templates(LearnedKind, tag="templates", frozen=True):
     rows: np.ndarray
     metric: Metric
     poses: PolarPoses
-    unstretch: bool
+    descriptor: Descriptor
     portraits: np.ndarray
     stretches: np.ndarray
+    photos: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         count, side = len(self.names), portrait.PORTRAIT
         shapes = (len(self.labels), self.rows.shape, self.portraits.shape, self.stretches.shape)
-        if not count or shapes != (count, (count, WIDTH), (count, side, side), (count, 2, 2)):
+        if not count or shapes != (
+            count,
+            (count, len(self.metric.centre)),
+            (count, side, side),
+            (count, 2, 2),
+        ):
             raise ValueError(f"{count} templates have arrays of the shapes {shapes}")
         check_array("templates", self.rows, np.float32, most=2)
         check_array("portraits", self.portraits, np.uint8)
         check_array("stretches", self.stretches, np.float32, most=2)
+        if self.photos is not None:
+            check_array("photos", self.photos, np.uint8)
+            if self.photos.shape != (count, side, side, 3):
+                raise ValueError(f"{count} templates have photos of the shape {self.photos.shape}")
+        if not self.descriptor.blocks == self.poses.blocks == self.metric.blocks:
+            raise ValueError("the templates' descriptor, poses and metric do not go together")
         if len(set(self.names)) < count:
             raise ValueError("two templates have one name")
         if not all(np.diff([0, *self.labels, len(self.classes) - 1]) >= 0):
@@ -79,8 +99,10 @@ class Templates(LearnedKind, tag="templates", frozen=True):
     @classmethod
     def fit(cls, examples: Examples, count: int) -> "Templates":
         chosen, labels = examples.hyperparameters, examples.labels
-        poses = PolarPoses(chosen.rotate, chosen.mirror)
-        rows = examples.encode(HalfDescriptors(chosen.unstretch)).astype(np.float32)
+        descriptor = Descriptor(chosen.outline, chosen.unstretch, chosen.views)
+        poses = descriptor.poses(chosen.rotate, chosen.mirror)
+        copies = [examples.encode(encoder) for encoder in cls.encoders(chosen)]
+        rows, labels = np.concatenate(copies, dtype=np.float32), np.tile(labels, len(copies))
         weight = BENDS_WEIGHTS[chosen.fine_margins]
         learned = learn(rows, labels, class_weights(labels), count, poses, examples.seed, weight)
         count = len(learned.labels)
@@ -91,7 +113,7 @@ class Templates(LearnedKind, tag="templates", frozen=True):
             learned.rows,
             learned.metric,
             poses,
-            chosen.unstretch,
+            descriptor,
             np.zeros((count, portrait.PORTRAIT, portrait.PORTRAIT), np.uint8),
             np.zeros((count, 2, 2), np.float32),
         )
@@ -105,8 +127,9 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         return [count for count in counts if count <= most]
 
     @classmethod
-    def encoders(cls) -> Sequence[Encoder]:
-        return [HalfDescriptors(False), HalfDescriptors(True)]
+    def encoders(cls, chosen: Hyperparameters) -> Sequence[Encoder]:
+        settings = chosen.outline, chosen.unstretch, chosen.views
+        return [in_parts(Descriptor(*settings)), *[JitteredCopy(*settings)] * chosen.jittered]
 
     def with_pictures(self, examples: Examples) -> "Templates":
         """Paint each template from the shapes of its class that it suits best."""
@@ -114,7 +137,7 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         rows = stratified_sample(np.arange(len(labels)), labels, MAX_CANDIDATES, examples.seed)
         scores, poses = self._match(examples.encode(self.encoder)[rows])
         scores[labels[rows, None] != self.labels] = -np.inf
-        paintings = []
+        paintings, photos = [], []
         for index in range(len(self.names)):
             order = np.argsort(-scores[:, index], kind="stable")
             won = order[scores[order].argmax(axis=1) == index][:MAX_AVERAGED]
@@ -122,9 +145,18 @@ class Templates(LearnedKind, tag="templates", frozen=True):
                 i: s for i in (won if won.size else order[:1]) if (s := examples.read(rows[i]))
             }
             turns = self.poses.matrices[poses[list(shapes), index]]
-            paintings.append(portrait.paint(list(shapes.values()), turns, self.unstretch))
+            paintings.append(
+                portrait.paint(list(shapes.values()), turns, self.descriptor.unstretch)
+            )
+            if self.descriptor.views:
+                photos.append(portrait.paint_photo(list(shapes.values()), turns, self.descriptor))
         portraits, stretches = map(np.array, zip(*paintings, strict=True))
-        return msgspec.structs.replace(self, portraits=portraits, stretches=stretches)
+        return msgspec.structs.replace(
+            self,
+            portraits=portraits,
+            stretches=stretches,
+            photos=np.array(photos) if photos else None,
+        )
 
     @cached_property
     def _class_of(self) -> dict[str, int]:
@@ -132,11 +164,28 @@ class Templates(LearnedKind, tag="templates", frozen=True):
 
     @property
     def invariances(self) -> Invariances:
-        return Invariances(180 if self.poses.rotate else TILT, self.poses.mirror, self.unstretch)
+        return Invariances(
+            180 if self.poses.rotate else self.poses.tilt,
+            self.poses.mirror,
+            self.descriptor.unstretch,
+        )
 
     @property
     def encoder(self) -> Encoder:
-        return HalfDescriptors(self.unstretch)
+        return in_parts(self.descriptor)
+
+    @property
+    def reads_frame(self) -> bool:
+        return any(view.region == "frame" for view in self.descriptor.views)
+
+    def first_layer(self) -> dict[str, list[np.ndarray]]:
+        return {
+            f"{grade} {'colour' if view.is_colour else 'grey'} markings, {view.place}": [
+                bank.picture(index) for index in range(bank.count)
+            ]
+            for view in self.descriptor.views
+            for grade, bank in zip(("Broad", "Fine"), view.banks, strict=True)
+        }
 
     def features(self) -> list[Feature]:
         words = "likeness to the closest template of {}, at its best pose (100 is the same)"
@@ -147,7 +196,7 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         return self.poses.match(self.metric.apply(rows.astype(np.float32, copy=False)), self.rows)
 
     def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
-        return self.measure(descriptors(shapes, self.unstretch), names)
+        return self.measure(self.descriptor.describe(shapes), names)
 
     def measure(self, encoded: np.ndarray, names: Sequence[str]) -> np.ndarray:
         matches = class_matches(self._match(encoded)[0], np.array(self.labels), len(self.classes))
@@ -155,9 +204,7 @@ class Templates(LearnedKind, tag="templates", frozen=True):
 
     def template_scores(self, shapes: Sequence[Shape]) -> dict[str, np.ndarray]:
         return dict(
-            zip(
-                self.names, 100 * self._match(descriptors(shapes, self.unstretch))[0].T, strict=True
-            )
+            zip(self.names, 100 * self._match(self.descriptor.describe(shapes))[0].T, strict=True)
         )
 
     def templates_behind(self, names: Collection[str]) -> list[str]:
@@ -168,6 +215,8 @@ class Templates(LearnedKind, tag="templates", frozen=True):
 
     def picture(self, template: str) -> np.ndarray:
         index = self.names.index(template)
+        if self.photos is not None:
+            return portrait.draw_photo(self.photos[index], self.stretches[index])
         return portrait.draw(self.portraits[index], self.stretches[index])
 
     def evidence(self, shape: Shape, name: str) -> list[Mark]:
@@ -175,16 +224,16 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         from scipy.spatial import KDTree
 
         own = np.flatnonzero(np.equal(self.labels, self._class_of[name]))
-        if not own.size:
+        if not own.size or not self.descriptor.outline:
             return []
-        row = self.metric.apply(descriptors([shape], self.unstretch))
+        row = self.metric.apply(self.descriptor.describe([shape]))
         scores, poses = self.poses.match(row, self.rows[own])
         best = scores[0].argmax()
         posed = portrait.chain(
             portrait.about_centres(
                 portrait.ZOOM * self.poses.matrices[poses[0, best]], SIDE, portrait.PORTRAIT
             ),
-            placement(shape, self.unstretch)[0],
+            placement(shape, self.descriptor.unstretch)[0],
         )
         drawn, back = portrait.edges(self.portraits[own[best]]), cv2.invertAffineTransform(posed)
         outline = KDTree(np.concatenate([np.empty((0, 2)), *drawn]))

@@ -1,10 +1,14 @@
 """Pictures of templates: the average of the shapes that each one matches best."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import cv2
 import numpy as np
 
+from shapeclf.features.templates import canvas as canvases
+from shapeclf.features.templates.canvas import OPPONENTS, Region, canvas
+from shapeclf.features.templates.descriptor import Descriptor
 from shapeclf.features.templates.sketch import SIDE, placement
 from shapeclf.segment.shape import Shape
 
@@ -51,6 +55,37 @@ def paint(
     return np.rint(total * 255 / max(total.max(), 1)).astype(np.uint8), stretch.astype(np.float32)
 
 
+def paint_photo(shapes: Sequence[Shape], poses: np.ndarray, descriptor: Descriptor) -> np.ndarray:
+    """Average what a descriptor's views see of some shapes, each turned by its 2×2 pose.
+
+    Returns
+    -------
+    uint8, (PORTRAIT, PORTRAIT, 3)
+        In colour if a view reads colour, and else in grey; white where no shape reaches.
+    """
+    region: Region = (
+        "frame"
+        if {v.region for v in descriptor.views} == {"frame"} and not descriptor.outline
+        else "inside"
+    )
+    colour = any(view.is_colour for view in descriptor.views)
+    total, weight = np.zeros((PORTRAIT, PORTRAIT, 3)), np.full((PORTRAIT, PORTRAIT, 1), 1e-6)
+    for shape, pose in zip(shapes, poses, strict=True):
+        seen = canvas(shape, region, descriptor.unstretch, colour)
+        turn = partial(
+            cv2.warpAffine,
+            M=about_centres(pose, canvases.SIDE, PORTRAIT),
+            dsize=(PORTRAIT, PORTRAIT),
+        )
+        pixels = seen.pixels @ np.linalg.inv(OPPONENTS).T if colour else seen.pixels
+        cover = turn(np.ones(pixels.shape[:2]) if seen.cover is None else seen.cover)[..., None]
+        total += cover * np.atleast_3d(turn(pixels, borderMode=cv2.BORDER_REPLICATE))
+        weight += cover
+    mean, shown = total / weight, (2 * weight / weight.max()).clip(0, 1)
+    brightest = np.quantile(mean[shown[..., 0] == 1], 0.99) + 1e-6
+    return np.rint(255 + shown * ((235 * mean / brightest).clip(0, 255) - 255)).astype(np.uint8)
+
+
 def by_typicality(rows: np.ndarray) -> np.ndarray:
     """Indices of rows: first the one nearest all others, then the rest by nearness to it.
 
@@ -72,6 +107,14 @@ def draw(portrait: np.ndarray, stretch: np.ndarray) -> np.ndarray:
     shade = cv2.warpAffine(portrait, matrix, (PICTURE, PICTURE), flags=cv2.INTER_CUBIC) / 255
     shade = shade * shade * (3 - 2 * shade)  # What most of the shapes share stands out.
     return (255 + shade[..., None] * (INK - 255)).astype(np.uint8)
+
+
+def draw_photo(photo: np.ndarray, stretch: np.ndarray) -> np.ndarray:
+    """What `paint_photo` gave, in its own proportions and at the size of `draw`."""
+    matrix = about_centres(stretch.astype(float) * PICTURE / PORTRAIT, PORTRAIT, PICTURE)
+    return cv2.warpAffine(
+        photo, matrix, (PICTURE, PICTURE), flags=cv2.INTER_CUBIC, borderValue=(255, 255, 255)
+    )
 
 
 def edges(portrait: np.ndarray) -> list[np.ndarray]:

@@ -1,0 +1,78 @@
+"""Choose the hyperparameters of every run, from one set of trials that they all share."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shapeclf._util.progress import Progress
+from shapeclf._util.sampling import stratified_sample
+from shapeclf.features.learning import Hyperparameters
+from shapeclf.features.templates.kind import Templates
+from shapeclf.model.record import Gain
+from shapeclf.train.hyperparameters import choose_for_outline, given_by, starting_point
+from shapeclf.train.judge import Judge, Verdicts
+from shapeclf.train.options import Options
+from shapeclf.train.samples import Samples
+from shapeclf.train.splits import Split
+from shapeclf.train.validation import Validation
+from shapeclf.train.views import ViewSearch
+
+MAX_ROWS = 2500  # Of each side of a trial; more would not change the choices.
+VIEW_FITTED, VIEW_CHECKED = 1000, 1400  # The same for markings, which cost far more.
+IMAGES_A_TEMPLATE = 25
+VIEW_TEMPLATES = 16
+
+
+class Choices(NamedTuple):
+    """Hyperparameters for each run, and what was found on the way to the first's.
+
+    ``background`` is the accuracy of the background alone, if that is a shortcut.
+    """
+
+    runs: list[Hyperparameters]
+    gains: tuple[Gain, ...] = ()
+    background: float | None = None
+
+
+def choose(
+    samples: Samples, rows: np.ndarray, scored: Sequence[np.ndarray], options: Options
+) -> Choices:
+    """Choose on ``rows``, once for the model and once without each of the ``scored`` sets."""
+    given, left_out = given_by(options), [rows[:0], *scored]
+    if samples.is_table:
+        return Choices([starting_point(given)] * len(left_out))
+    trials, seed = Validation.of(samples, rows, options).trials, options.seed
+    classes = count = len(np.unique(samples.labels[rows]))
+    if Templates in options.learners:
+        counts = Templates.template_counts(
+            classes, len(rows), options.size_limit(len(samples.classes))
+        )
+        count = max(counts[:3], default=classes)
+        count = count if len(rows) >= IMAGES_A_TEMPLATE * count else classes
+
+    def thinned(trials: Sequence[Split], fitted: int, checked: int) -> list[Split]:
+        return [
+            (
+                stratified_sample(f, samples.labels, fitted, seed),
+                stratified_sample(c, samples.labels, checked, seed),
+            )
+            for f, c in trials
+        ]
+
+    of_outline = Verdicts(samples, thinned(trials, MAX_ROWS, MAX_ROWS), count, seed)
+    enough = np.searchsorted(np.cumsum([len(check) for _, check in trials]), VIEW_CHECKED) + 1
+    few = thinned(trials[: max(int(enough), 2)], VIEW_FITTED, VIEW_CHECKED)
+    count = max(classes, min(VIEW_TEMPLATES, len(rows) // IMAGES_A_TEMPLATE))
+    search = ViewSearch(Verdicts(samples, few, count, seed), given, options)
+
+    found = []
+    with Progress("Choosing what to read and ignore", len(left_out)) as progress:
+        for unseen in left_out:
+            outline = choose_for_outline(Judge.without(of_outline, unseen), given)
+            found.append(search.choose(Judge.without(search.verdicts, unseen), outline))
+            progress.advance()
+    avoided = () if search.background is None else ("darkness",)  # It reads the background.
+    runs = [chosen._replace(jittered=bool(chosen.views), avoided=avoided) for chosen, _ in found]
+    background = None if search.background is None else round(search.background.mean().item(), 4)
+    return Choices(runs, tuple(found[0][1]), background)
