@@ -98,8 +98,11 @@ def _prepare(samples: Samples, choices: Choices, options: Options) -> None:
         encoders += [samples.frame_encoder] if chosen.reads_frame_alone else []
         wanted += [(encoder, chosen.fill_holes) for encoder in encoders]
     samples.keep_only(wanted)
+    isolate = not all(chosen.reads_frame_alone for chosen in choices.runs)
     for fill_holes in (False, True):
-        samples.prepare([encoder for encoder, own in wanted if own == fill_holes], fill_holes)
+        samples.prepare(
+            [encoder for encoder, own in wanted if own == fill_holes], fill_holes, isolate
+        )
     samples.jobs = samples.jobs if options.trainer else 1  # The runs will have the cores.
 
 

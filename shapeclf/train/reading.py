@@ -27,6 +27,7 @@ from shapeclf.train.hyperparameters import given_by, starting_point
 from shapeclf.train.matrix import excluded
 from shapeclf.train.options import Options
 from shapeclf.train.samples import Samples, encode_all, parts_of
+from shapeclf.train.shortcut import backgrounds
 from shapeclf.train.splits import link
 
 EVEN = 0.02  # Contrast under which an inside counts as one flat tone.
@@ -108,6 +109,7 @@ def _first_encoders(options: Options) -> list[Encoder]:
     ]
     learners: list[Learner] = [*options.learners, *([Templates] if None in given.values() else [])]
     wanted = [one for learner in learners for start in starts for one in learner.encoders(start)]
+    wanted += [backgrounds] if options.isolate and options.inside else []
     return list(dict.fromkeys(part for encoder in wanted for part in parts_of(encoder)))
 
 

@@ -97,14 +97,20 @@ class Samples:
         """``features``, as ``(items, features)``."""
         return self.encodings[None, fill_holes and self.has_holes]
 
-    def prepare(self, encoders: Sequence[Encoder], fill_holes: bool) -> None:
-        """Run the encoders that have not been run yet, in one more reading of the images."""
+    def prepare(self, encoders: Sequence[Encoder], fill_holes: bool, isolate: bool = True) -> None:
+        """Run the encoders that have not been run yet, in one more reading of the images.
+
+        Those that read only the frame need not ``isolate``.
+        """
         fill_holes &= self.has_holes
         parts = dict.fromkeys(part for encoder in encoders for part in parts_of(encoder))
         if not (new := [part for part in parts if (part, fill_holes) not in self.encodings]):
             return
         work = partial(
-            process_batch, self._isolation(fill_holes), partial(encode_all, new), or_whole=True
+            process_batch,
+            self._isolation(fill_holes) if isolate else None,
+            partial(encode_all, new),
+            or_whole=True,
         )
         batches = map_batches(work, self.items, jobs=self.jobs)
         found = [o for b in track(batches, "Preparing images", len(self.items), len) for o in b]
