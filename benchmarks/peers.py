@@ -3,9 +3,7 @@
 import cv2
 import numpy as np
 from skimage.feature import hog
-from skimage.measure import regionprops
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
 
 from shapeclf.io.items import Item
 from shapeclf.segment.isolate import Isolation, read_shape
@@ -37,22 +35,20 @@ def isolated_crop(path):
     return shape.cover if shape else np.zeros((1, 1), np.uint8)
 
 
+def whole_frame(path):
+    """For photos in which there may be nothing to threshold."""
+    return cv2.resize(
+        cv2.imread(path, cv2.IMREAD_GRAYSCALE), (SIDE, SIDE), interpolation=cv2.INTER_AREA
+    )
+
+
 def hog_features(crop):
-    side = int(1.1 * max(crop.shape)) + 2
+    side = SIDE if crop.shape == (SIDE, SIDE) else int(1.1 * max(crop.shape)) + 2
     down, across = (side - crop.shape[0]) // 2, (side - crop.shape[1]) // 2
     square = cv2.copyMakeBorder(crop, down, down, across, across, cv2.BORDER_CONSTANT)
     return hog(
         cv2.resize(square, (SIDE, SIDE), interpolation=cv2.INTER_AREA), cells_per_block=(2, 2)
     )
-
-
-def region_features(crop):
-    if not (regions := regionprops((crop > 127).astype(np.uint8))):
-        return np.zeros(13)
-    one = regions[0]
-    roundness = 4 * np.pi * one.area / max(one.perimeter, 1) ** 2
-    measures = [one.solidity, one.eccentricity, roundness, one.extent, one.euler_number]
-    return np.array([*measures, one.area / one.area_filled, *one.moments_hu])
 
 
 class Peer:
@@ -74,12 +70,3 @@ class Peer:
 
 def hog_svm(crop):
     return Peer(crop, hog_features, SVC(C=10))
-
-
-def tree(classes):
-    leaves = max(2 * classes, 13)
-    return Peer(
-        isolated_crop,
-        region_features,
-        DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0),
-    )

@@ -71,28 +71,37 @@ class RuleSearch:
             raise ShapeclfError(f"No model fits in size {self.max_size}. Allow a larger one.")
         return found
 
-    def gains_from(self, names: Sequence[str], found: Sequence[Candidate]) -> list[Candidate]:
-        """Lists that also use some spare features, if they clearly beat the best found without."""
-        base = smallest_of_best(found)
-        names = [name for name in names if not excluded(name, self.options.exclude)]
-        perfect = np.ones(len(base.right))
-        if (
-            not names
-            or self.options.max_conditions == 0
-            or mcnemar_z(perfect, base.right, base.weights) < CLEAR
-        ):
+    def gains_from(
+        self, names: Sequence[str], found: Sequence[Candidate], or_shortens: bool = False
+    ) -> list[Candidate]:
+        """Lists that also use some spare features, if they clearly beat the best found without.
+
+        With ``or_shortens``, so do lists of conditions that are smaller than it.
+        """
+        base, more = smallest_of_best(found), []
+        if not names or self.options.max_conditions == 0:
             return []
         plain = [name for name in self.allowed(base.matrix) if not name.startswith(match_name(""))]
-        closest = tree.uses_closest(base.rules)
-        more = self.evolve(base.matrix, [*plain, *names], closest)
-        if closest and self.classes <= FEW_CLASSES and base.right.mean() < 0.9:
+        can_gain = mcnemar_z(np.ones(len(base.right)), base.right, base.weights) >= CLEAR
+        closest, accuracy = tree.uses_closest(base.rules), base.right.mean()
+        if can_gain:
+            more += self.evolve(base.matrix, [*plain, *names], closest)
+        if (
+            self.classes <= FEW_CLASSES
+            and (closest or not can_gain)
+            and (or_shortens or accuracy < 0.9)
+        ):
             more += self.evolve(base.matrix, [*plain, *names], closest=False)
-        more = [
+        return [
             one
             for one in more
-            if one.size <= self.max_size and set(names) & set(tree.feature_names(one.rules))
+            if one.size <= self.max_size
+            and set(names) & set(tree.feature_names(one.rules))
+            and (
+                mcnemar_z(one.right, base.right, base.weights) >= CLEAR
+                or (or_shortens and one.size < base.size)
+            )
         ]
-        return [one for one in more if mcnemar_z(one.right, base.right, base.weights) >= CLEAR]
 
     def allowed(self, matrix: FeatureMatrix) -> list[str]:
         """The features that conditions may name."""

@@ -9,6 +9,7 @@ from shapeclf.features.learning import Hyperparameters
 from shapeclf.train.candidates import RuleSearch
 from shapeclf.train.compare import Candidate, pareto_front, pick
 from shapeclf.train.crossfit import CrossFitter
+from shapeclf.train.matrix import excluded
 from shapeclf.train.options import Options
 from shapeclf.train.samples import Samples
 from shapeclf.train.validation import Validation
@@ -40,7 +41,9 @@ def select_model(
     candidates = search.candidates(fitter)
     for family, names in locked.items():
         if family in samples.varied:
-            candidates += search.gains_from(names, candidates)
+            wanted = [name for name in names if not excluded(name, options.exclude)]
+            # Once the inside is read at all, a sentence on its colour is plainer than templates.
+            candidates += search.gains_from(wanted, candidates, or_shortens=bool(chosen.views))
     picked = pick(candidates, classes)
     return Selection(pareto_front(candidates, picked), picked, fitter, search)
 

@@ -104,8 +104,11 @@ class ViewSearch:
             whole = reading(alone._replace(unstretch=False, fine_margins=False), frame)
             both = reading(best, frame)
             best = judge.better(both, judge.better(whole, best, by=1), by=1)
-        # The outline may have been mere noise, so the poses are an open question again.
-        return choose_poses(judge, self.given, best)
+        # The outline may have been mere noise, so what to ignore is an open question again.
+        best = choose_poses(judge, self.given, best)
+        if self.given["unstretch"] is None and not best.reads_frame_alone:
+            best = judge.better(best._replace(unstretch=not best.unstretch), best, by=1)
+        return best
 
 
 def _accuracy(judge: Judge, chosen: Hyperparameters) -> float:

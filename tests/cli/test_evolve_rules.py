@@ -260,16 +260,21 @@ def test_unreadable_and_blank_images_are_named_and_counted(cli, tmp_path):
     (data / "square" / "cut.png").write_bytes((data / "square" / "0.png").read_bytes()[:90])
     result = cli("evolve-rules", data, "-o", tmp_path / "m", *QUICK, status=1)
     assert "cut.png" in result.stderr and "0.png is blank" in result.stderr
-    assert "1 unreadable and 1 blank" in result.stdout and load(tmp_path / "m").record.counts == (
-        4,
-        4,
+    assert (
+        "left out: 1." in result.stdout
+        and "as wrong: 1." in result.stdout
+        and load(tmp_path / "m").record.counts
+        == (
+            4,
+            4,
+        )
     )
 
 
 @pytest.mark.parametrize(
     ("options", "status", "words"),
     [
-        (("--features", "colour"), 2, "Choose from"),
+        (("--features", "smell"), 2, "Choose from"),
         (("--features", "measures", "--no-isolate"), 2, "need an isolated shape"),
         (("--pixel-size", "big"), 2, "such as 0.05mm"),
         (("--cv", 1), 2, "give 2 to 100"),

@@ -14,7 +14,7 @@ from shapeclf.features.templates.descriptor import Descriptor
 from shapeclf.features.templates.learn import learn
 from shapeclf.features.templates.markings import Layer, Markings
 from shapeclf.features.templates.metric import Metric
-from shapeclf.features.templates.poses import PolarPoses, descriptors, split
+from shapeclf.features.templates.poses import PolarPoses, split
 from shapeclf.segment.shape import Shape
 from tests.drawings import HOOK, polygon
 from tests.naive import markings as naive
@@ -67,7 +67,8 @@ def test_matching_is_the_best_product_over_turned_cells(monkeypatch):
 @pytest.mark.parametrize("name", NAMES[1:])
 @pytest.mark.parametrize(("pose", "most"), [(12, 0.001), (48, 0.001), (5, 0.15), (79, 0.15)])
 def test_a_pose_does_to_a_view_what_it_does_to_the_image(descriptor, name, pose, most):
-    view, shape = descriptor.only([name]), mottled(20)
+    view = Descriptor(False, views=tuple(one for one in descriptor.views if one.name == name))
+    shape = mottled(20)
     poses = view.poses(rotate=True, mirror=True)
     matrix = np.column_stack([poses.matrices[pose], 59.5 - poses.matrices[pose] @ (59.5, 59.5)])
     image = cv2.warpAffine(shape.image, matrix, (120, 120), borderValue=(30, 30, 30))
@@ -92,9 +93,11 @@ def test_the_metric_commutes_with_poses_and_sums_are_of_posed_rows():
 def test_views_are_independent_of_each_other_and_of_the_batch(descriptor):
     shapes = [mottled(seed) for seed in range(8)]
     rows = descriptor.describe(shapes)
-    assert_array_equal(descriptor.narrow(rows, ["outline"]), descriptors(shapes, False))
+    assert_array_equal(rows[:, descriptor.spans["outline"]], Descriptor().describe(shapes))
     alone = Descriptor.fit(shapes, ["frame.markings"], unstretch=False, seed=0)
-    assert_allclose(alone.describe(shapes[:1]), descriptor.narrow(rows[:1], alone.names), atol=1e-3)
+    assert_allclose(
+        alone.describe(shapes[:1]), rows[:1, descriptor.spans["frame.markings"]], atol=1e-3
+    )
     assert descriptor.describe([]).shape == (0, rows.shape[1])
 
 

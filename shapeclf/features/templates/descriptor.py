@@ -128,16 +128,6 @@ class Descriptor(msgspec.Struct, frozen=True, eq=False, dict=True):
         """The poses in which to match its rows."""
         return PolarPoses(rotate, mirror, self.blocks)
 
-    def only(self, names: Collection[str]) -> "Descriptor":
-        """The descriptor that reads just these of its views."""
-        views = tuple(view for view in self.views if view.name in names)
-        return Descriptor(self.outline and "outline" in names, self.unstretch, views)
-
-    def narrow(self, rows: np.ndarray, names: Collection[str]) -> np.ndarray:
-        """Cut its rows down to the float32 rows that ``only(names)`` would give."""
-        parts = [rows[:, span] for name, span in self.spans.items() if name in names]
-        return np.concatenate(parts, axis=1, dtype=np.float32)
-
     def canvases(self, shape: Shape, nudge: Nudge = STILL) -> dict[Region, Canvas]:
         """The canvas of each region that its views read."""
         colour = {view.region: False for view in self.views}
