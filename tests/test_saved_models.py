@@ -84,7 +84,7 @@ def contents(model):
         "pictures": {n: round(kind.picture(n).mean()) for n, kind in templates.items()},
         "checks": [checks.min_confidence, checks.least_span, checks.single],
         "familiar": [familiarity.least_match, *([r.low, r.high] for r in familiarity.ranges)],
-        "record": [*record.counts, len(record.fingerprints), record.settings, *record.notes],
+        "record": [*record.counts, len(record.seen.fingerprints), record.settings, *record.notes],
         "held_out": record.held_out and record.held_out.confusion.tolist(),
         "robustness": record.robustness and [one.accuracy for one in record.robustness.trials],
     }

@@ -114,9 +114,10 @@ def command(
         check_output(path, force, [*images, *templates, *filter(None, [model, bank])])
     _check_one_source({"templates", "plot", *grid_settings}, model, bank, features)
     grid = _grid(templates, **grid_settings)
-    settings = (
-        _of_model(model) if model else TableSettings.all_of(_feature_set(features, bank, grid))
-    )
+    if model or bank:
+        settings = _of_model(model) if model else _of_bank(str(bank))
+    else:
+        settings = TableSettings.all_of(_feature_set(features, grid))
     items = find_images(images)
     if plot:
         _plot(grid, first := next(items), plot)
@@ -143,17 +144,21 @@ def _of_model(path: str) -> "TableSettings":
     from shapeclf.model.table import TableSettings
 
     model = load(path).readable()
-    return TableSettings(model.features, tuple(model.names))
+    return TableSettings(model.features, tuple(model.names)).taught_by(model.record.seen)
 
 
-def _feature_set(families: str | None, bank: str | None, grid: "Grid") -> "FeatureSet":
+def _of_bank(path: str) -> "TableSettings":
+    from shapeclf.model.storage import load
+    from shapeclf.model.table import TableSettings
+    from shapeclf.train.bank import bank_of
+
+    model = load(path)
+    return TableSettings.all_of(bank_of(model, path)).taught_by(model.record.seen)
+
+
+def _feature_set(families: str | None, grid: "Grid") -> "FeatureSet":
     from shapeclf.features.kinds import FeatureSet, of_families
 
-    if bank is not None:
-        from shapeclf.model.storage import load
-        from shapeclf.train.bank import bank_of
-
-        return bank_of(load(bank), bank)
     if families is None:
         return FeatureSet((grid,))
     try:

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,6 +11,9 @@ from shapeclf.cli import _options as options
 from shapeclf.cli import _training
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.guard import check_output
+
+if TYPE_CHECKING:
+    from shapeclf.model.seen import Seen
 
 
 def _names(values: tuple[str, ...]) -> tuple[str, ...]:
@@ -27,13 +30,15 @@ def _pixel_size(text: str | None) -> dict[str, Any]:
     return {"pixel_size": float(match[1]), "unit": match[2] or "units"}
 
 
-def _of_bank(path: str) -> dict[str, Any]:
+def _of_bank(path: str) -> tuple[dict[str, Any], "Seen"]:
+    """The options that offer a model's elements, and the images that they were learned from."""
     from shapeclf.model.storage import load
     from shapeclf.train.bank import bank_of, settings_of
     from shapeclf.train.hmt_options import ISOLATING
 
     options.refuse_given(ISOLATING, "--bank")
-    return settings_of(bank_of(load(path), path))
+    model = load(path)
+    return settings_of(bank_of(model, path)), model.record.seen
 
 
 @click.command(context_settings={"show_default": True})
@@ -113,7 +118,8 @@ def command(
     from shapeclf.train.options import Options
 
     settings |= {"features": _names(features) or None, "exclude": _names(exclude)}
-    settings |= _of_bank(bank) if bank else {}
+    of_bank, seen = _of_bank(bank) if bank else ({}, None)
+    settings |= of_bank
     try:
         chosen = Options(**settings, **_pixel_size(pixel_size))
     except ShapeclfError as error:
@@ -124,8 +130,8 @@ def command(
     if bank and dataset.train.names:
         raise click.UsageError("--bank needs images. Give those, or a table from describe --bank.")
     beside = read_settings(data) if dataset.train.names else None
-    described = beside.features if beside else None
-    model, unreadable = fit(dataset, chosen, described=described, jobs=jobs)
+    described, seen = (beside.features, beside.seen) if beside else (None, seen)
+    model, unreadable = fit(dataset, chosen, described=described, seen=seen, jobs=jobs)
     save(model, output)
     print_sections(model_sections(model))
     say(f"Saved {output}.")

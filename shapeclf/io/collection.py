@@ -196,7 +196,7 @@ def _table_rows(table: CsvTable, names: Sequence[str] | None) -> tuple[Iterator[
     if not names:
         return _path_rows(table), "a table of image paths and labels"
     ignored = f" (not features: {', '.join(table.ignored)})" if table.ignored else ""
-    return table.rows(names), f"a feature table of {len(names)} columns{ignored}"
+    return table.rows(names, locate=True), f"a feature table of {len(names)} columns{ignored}"
 
 
 def _folder_parts(path: str) -> tuple[dict[str, Iterator[Item]], str]:

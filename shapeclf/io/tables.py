@@ -134,10 +134,11 @@ class CsvTable:
         used = {*self.features, *(self.header[column] for column in self.roles.values())}
         return [name for name in self.header if name and name not in used]
 
-    def rows(self, names: Sequence[str] = ()) -> Iterator[Row]:
+    def rows(self, names: Sequence[str] = (), locate: bool = False) -> Iterator[Row]:
         """Stream the rows, with float32 values of the named features.
 
-        A row whose features are all empty, as an unreadable image leaves it, has no values.
+        A row whose features are all empty, as an unreadable image leaves it, has no values. The
+        image of a row with features is looked for only with ``locate``.
         """
         columns = [self._column(name) for name in names]
         marks: dict[int, str] = {}
@@ -146,7 +147,7 @@ class CsvTable:
             path = text.get("path") or f"{self.path}:{line}"
             if not names and not text.get("path"):
                 raise self._error(line, "has no path. Fill it in, or delete the row.")
-            source = path if names else self._locate(path)
+            source = self._locate(path) if text.get("path") and (locate or not names) else path
             item = Item(path, source, text.get("label") or None, text.get("group") or None)
             filled = any(cells[column].strip() for column in columns)
             values = [self._number(line, cells, c, marks) for c in columns] if filled else None

@@ -25,6 +25,7 @@ def migrate_model(model: Any, version: int) -> Any:
         if model.pop("kind") == "network":
             model["fixed"]["kinds"] = [model.pop("outputs")]
         model["fixed"] = model["fixed"] and migrate_features(model["fixed"], version)
+        model["record"]["seen"] = {"fingerprints": model["record"].pop("fingerprints")}
         for classifier in (model["classifier"], *model["sizes"]):
             spread = classifier.pop("spread")
             classifier["quantiles"] = {"names": spread["names"], "values": spread["quantiles"]}

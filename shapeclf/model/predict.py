@@ -16,7 +16,8 @@ from shapeclf.io.items import Item
 from shapeclf.io.tables import CsvTable, Row
 from shapeclf.model.model import BaseModel
 from shapeclf.model.prediction import ObjectPrediction, Prediction
-from shapeclf.model.record import fingerprint
+from shapeclf.model.seen import Seen, fingerprint
+from shapeclf.model.signature import signature
 from shapeclf.segment.batches import Outcome, process
 from shapeclf.segment.isolate import Isolation
 from shapeclf.segment.objects import SceneObject, Search
@@ -42,6 +43,7 @@ def classify(
         known: dict[str, Any] = {"path": item.path, "label": item.label, "error": outcome.error}
         if fingerprints and outcome.shapes:
             known["fingerprint"] = fingerprint(outcome.shapes[0].image)
+            known["signature"] = signature(outcome.shapes[0].image)
         found = found or [Prediction("error" if outcome.error else "blank")]
         yield replace(outcome, results=[replace(one, **known) for one in found])
 
@@ -89,6 +91,7 @@ def predict_images(
     fingerprints: bool = False,
 ) -> Batches:
     """Classify images, in order."""
+    model = model.with_record(seen=Seen())  # Which every batch would carry to its worker.
     work = partial(predict_items, model, fingerprints=fingerprints)
     return track(map_batches(work, items, jobs=jobs, scheduler=scheduler), "Classifying", size=len)
 
@@ -116,7 +119,7 @@ def _classify_rows(model: BaseModel, rows: list[Row]) -> list[Prediction]:
 
 
 def row_fingerprint(item: Item, values: np.ndarray) -> int:
-    """A number for a row of a table: of its name, and the features that the model reads."""
+    """What knows a table's row without its image: its name, and the features the model reads."""
     name = np.frombuffer(item.path.encode(errors="backslashreplace"), np.uint8)
     return fingerprint(np.concatenate([name, values.astype(np.float32).view(np.uint8)]))
 

@@ -26,6 +26,8 @@ class Prediction:
         The features that the rules and checks name.
     label
         The true class, where it is known.
+    fingerprint, signature
+        By which an evaluation knows training images and their near-copies.
     """
 
     status: Status
@@ -37,6 +39,7 @@ class Prediction:
     label: str | None = None
     error: str | None = None
     fingerprint: int | None = field(default=None, repr=False)
+    signature: np.ndarray | None = field(default=None, repr=False)
 
     @property
     def prediction(self) -> str | None:

@@ -1,23 +1,14 @@
 """What a model remembers of its training, for its reports."""
 
-import hashlib
 from typing import Annotated
 
 import msgspec
-import numpy as np
 
-from shapeclf._util.arrays import check_array
 from shapeclf.model.scores import Scores
+from shapeclf.model.seen import Seen
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 MAX_IMAGES = 1 << 25  # As many fingerprints as a model file has room for.
-
-
-def fingerprint(data: np.ndarray) -> int:
-    """A number that duplicates share, whatever their names and lossless formats."""
-    digest = hashlib.sha1(np.ascontiguousarray(data).data, usedforsecurity=False)
-    digest.update(str(data.shape).encode())
-    return int.from_bytes(digest.digest()[:8], signed=True)
 
 
 class Trial(msgspec.Struct, frozen=True):
@@ -51,8 +42,8 @@ class Record(msgspec.Struct, frozen=True, eq=False):
     ----------
     counts
         Training images of each class.
-    fingerprints : int64
-        Sorted hashes of the images that training saw, by which ``evaluate`` knows them.
+    seen
+        Hashes of the images that training saw, by which ``evaluate`` knows them.
     chosen_on
         How the sizes' validation accuracy was obtained.
     folds
@@ -64,7 +55,7 @@ class Record(msgspec.Struct, frozen=True, eq=False):
     """
 
     counts: tuple[int, ...]
-    fingerprints: np.ndarray
+    seen: Seen
     settings: dict[str, str]
     versions: dict[str, str]
     chosen_on: str = ""
@@ -78,8 +69,5 @@ class Record(msgspec.Struct, frozen=True, eq=False):
     fingerprinted: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        check_array("fingerprints", self.fingerprints, np.int64)
-        if self.fingerprints.ndim != 1:
-            raise ValueError("the fingerprints are not a list")
         if not 0 < sum(self.counts) <= MAX_IMAGES or min(self.counts) < 0:
             raise ValueError(f"the classes do not count 1 to {MAX_IMAGES:,} images")

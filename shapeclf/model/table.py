@@ -17,13 +17,17 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.features.kinds import FeatureSet, decoding_kinds
 from shapeclf.io.items import Item
 from shapeclf.model.migrate import VERSION, migrate_features
+from shapeclf.model.seen import Seen
 from shapeclf.segment.batches import Outcome, process_batch
 
 MAX_SETTINGS_BYTES = 64 << 20
+MAX_HASHES = 150_000  # As many images' hashes as leave room in that.
 
 
 class TableSettings(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     """Everything that decides a table's columns, and the function that computes them.
+
+    ``seen`` are the images that any learned columns were learned from.
 
     >>> from shapeclf.features.grid import Grid
     >>> settings = TableSettings(FeatureSet((Grid(grid=1, rotations=4),)), ("cell1",))
@@ -35,11 +39,19 @@ class TableSettings(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields
     features: FeatureSet
     names: tuple[str, ...]
     version: int = VERSION
+    seen: Seen | None = None
 
     @classmethod
     def all_of(cls, features: FeatureSet) -> "TableSettings":
         """A column for every feature of a set."""
         return cls(features, tuple(features.catalogue))
+
+    def taught_by(self, seen: Seen) -> "TableSettings":
+        """Remember what the model behind these columns saw, if it learned any of them."""
+        if not self.features.templates_behind(self.names):
+            return self
+        seen = seen if len(seen.hashes) <= MAX_HASHES else Seen(seen.fingerprints)
+        return msgspec.structs.replace(self, seen=seen)
 
     def describe(self, batch: list[Item]) -> list[Outcome[np.ndarray]]:
         """Read a batch of images, and give each one's float32 features."""
@@ -103,7 +115,8 @@ def write_table(
             file.flush()
         write_rows = stack.enter_context(csv_writer(path, ["path", "label", *settings.names]))
         progress = stack.enter_context(Progress("Describing images"))
-        for rows in map_batches(settings.describe, items, jobs=jobs, scheduler=scheduler):
+        work = TableSettings(settings.features, settings.names).describe
+        for rows in map_batches(work, items, jobs=jobs, scheduler=scheduler):
             for row in (row for row in rows if row.result is None):
                 say(row.fault)
                 failed += row.error is not None

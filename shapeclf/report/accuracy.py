@@ -46,6 +46,16 @@ def warnings(evaluation: Evaluation) -> list[str]:
             f"{evaluation.familiar:,} of these {evaluation.images:,} {were} in the training set, "
             "so the accuracy is higher than it will be on new ones."
         )
+    if near := evaluation.near_copies:
+        are = (
+            "is a near-copy of a training image"
+            if near == 1
+            else "are near-copies of training images"
+        )
+        found.append(
+            f"{near:,} of these {evaluation.images:,} {are} (flipped, turned, resized or "
+            "re-saved), so the accuracy is higher than it will be on new ones."
+        )
     if unknown := evaluation.unknown_labels:
         found.append(
             f"The model does not know these classes, which count as wrong: {', '.join(unknown)}."
@@ -111,6 +121,7 @@ def evaluation_data(model: BaseModel, evaluation: Evaluation) -> dict[str, Any]:
         "accepted_error": evaluation.accepted_error,
         "calibration_error": evaluation.calibration_error,
         "in_training": evaluation.familiar,
+        "near_copies": evaluation.near_copies,
         **(size if model.is_readable else dict.fromkeys(size)),
         "statuses": dict(evaluation.statuses),
         "classes": [one._asdict() for one in scores.classes],

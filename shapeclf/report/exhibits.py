@@ -19,9 +19,10 @@ from shapeclf.io.collection import stream_labelled
 from shapeclf.io.items import SPLITS, Item
 from shapeclf.io.tables import Row
 from shapeclf.model.model import BaseModel
-from shapeclf.model.predict import classify, predict_rows, takes_as_table
+from shapeclf.model.predict import classify, takes_as_table
 from shapeclf.model.prediction import Prediction
 from shapeclf.report.thumbnails import Thumbnail, thumbnails
+from shapeclf.train.behind import predict_known_rows
 from shapeclf.train.evaluate import Evaluation
 
 NEIGHBOURS, MOST_NEIGHBOURS = 4, 600  # For each template, and in all.
@@ -106,7 +107,7 @@ def collect_exhibits(
     if not name:
         say(stream.reading)
     rows, asked = itertools.tee(stream.rows)
-    sightings = _of_rows(model, asked) if is_table else _of_images(model, asked, jobs)
+    sightings = _of_rows(model, asked, jobs) if is_table else _of_images(model, asked, jobs)
     found = _gather(model, name or os.path.basename(os.path.abspath(path)), rows, sightings)
     if not is_table:
         wanted = {one.item: False for best in found.neighbours.values() for one in best}
@@ -121,7 +122,7 @@ def _gather(
     model: BaseModel, name: str, rows: Iterator[Row], sightings: Iterator[Sighting]
 ) -> Exhibits:
     each = min(NEIGHBOURS, MOST_NEIGHBOURS // max(model.size.templates, 1)) or 1
-    evaluations = {part: Evaluation(model.classes, model.record.fingerprints) for part in PARTS}
+    evaluations = {part: Evaluation(model.classes, model.record.seen) for part in PARTS}
     misses: dict[str, dict] = {part: defaultdict(Best) for part in PARTS}
     neighbours: dict[str, dict] = {part: defaultdict(Best) for part in PARTS}
     suspects, doubted = Best(), 0
@@ -152,8 +153,8 @@ def _gather(
     )
 
 
-def _of_rows(model: BaseModel, rows: Iterator[Row]) -> Iterator[Sighting]:
-    return ((one, {}) for batch in predict_rows(model, rows) for one in batch)
+def _of_rows(model: BaseModel, rows: Iterator[Row], jobs: int | None) -> Iterator[Sighting]:
+    return ((one, {}) for batch in predict_known_rows(model, rows, jobs) for one in batch)
 
 
 def _of_images(model: BaseModel, rows: Iterator[Row], jobs: int | None) -> Iterator[Sighting]:

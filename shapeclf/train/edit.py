@@ -82,7 +82,7 @@ def _forgetting(model: BaseModel) -> Record:
     record = model.record
     return Record(
         record.counts,
-        record.fingerprints,
+        record.seen,
         record.settings,
         record.versions,
         record.chosen_on,

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,12 +14,14 @@ from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import (
     Batches,
     predict_images,
-    predict_rows,
     row_fingerprint,
     takes_as_table,
 )
 from shapeclf.model.prediction import Prediction
 from shapeclf.model.scores import Scores
+from shapeclf.model.seen import Likeness, Seen
+from shapeclf.model.signature import hashes
+from shapeclf.train.behind import predict_known_rows
 
 WORST = 10
 DECLINED_SHARES = (0, 0.01, 0.02, 0.05, 0.1, 0.2)
@@ -30,19 +32,21 @@ STEPS = 1000  # Confidences have three decimals.
 class Evaluation:
     """Running totals over labelled predictions.
 
-    ``seen`` are the sorted fingerprints of the training images; ``familiar`` counts their returns.
+    ``seen`` are the training images; ``familiar`` counts their returns, and ``near_copies`` those
+    of other images that are nearly the same.
     """
 
     classes: tuple[str, ...]
-    seen: np.ndarray
+    seen: Seen
     familiar: int = 0
+    near_copies: int = 0
     accepted_wrong: int = 0
     statuses: Counter[str] = field(default_factory=Counter)
     worst: list[Prediction] = field(default_factory=list)
     _pairs: Counter[tuple[str, str | None]] = field(default_factory=Counter)
     _by_confidence: np.ndarray = field(default_factory=lambda: np.zeros((STEPS + 1, 2), np.int64))
 
-    def add(self, predictions: Iterable[Prediction]) -> None:
+    def add(self, predictions: Sequence[Prediction]) -> None:
         """Count a batch."""
         for one in predictions:
             is_wrong = one.guess != one.label
@@ -53,9 +57,9 @@ class Evaluation:
                 self._by_confidence[round(one.confidence * STEPS), int(is_wrong)] += 1
             if is_wrong and one.guess is not None:
                 self.worst.append(one)
-            if one.fingerprint is not None:
-                place = np.searchsorted(self.seen, one.fingerprint)
-                self.familiar += one.fingerprint in self.seen[place : place + 1]
+        found = likenesses(self.seen, predictions)
+        self.familiar += found.count("same")
+        self.near_copies += found.count("near")
         self.worst = heapq.nlargest(WORST, self.worst, key=lambda one: one.confidence or 0)
 
     @property
@@ -113,13 +117,23 @@ class Evaluation:
         ]
 
 
+def likenesses(seen: Seen, predictions: Sequence[Prediction]) -> list[Likeness | None]:
+    """Whether the image or row of each prediction is among those seen, or a near-copy of one."""
+    hashed = iter(hashes(np.array([p.signature for p in predictions if p.signature is not None])))
+    return [
+        seen.likeness(one.fingerprint, None if one.signature is None else next(hashed))
+        for one in predictions
+    ]
+
+
 def predict_labelled(
     model: BaseModel, path: PathLike, jobs: int | None = None
 ) -> tuple[Batches, str]:
     """Classify labelled data (their test part, if they have one); also say how they were read."""
     if takes_as_table(model, path):
         table = stream_labelled(path, model.names)
-        return _recognised(model, path, predict_rows(model, table.rows)), table.reading
+        batches = predict_known_rows(model, table.rows, jobs)
+        return _recognised(model, path, batches), table.reading
     images = stream_labelled(path)
     return predict_images(model, images.items, jobs=jobs, fingerprints=True), images.reading
 
@@ -134,7 +148,7 @@ def _recognised(model: BaseModel, path: PathLike, batches: Batches) -> Batches:
     for batch in batches:
         yield [
             one
-            if row.values is None
+            if row.values is None or model.record.seen.likeness(one.fingerprint, None)
             else replace(one, fingerprint=row_fingerprint(row.item, row.values))
             for one, row in zip(batch, rows, strict=False)
         ]
@@ -142,7 +156,7 @@ def _recognised(model: BaseModel, path: PathLike, batches: Batches) -> Batches:
 
 def evaluate(model: BaseModel, batches: Batches) -> Evaluation:
     """Tally labelled predictions, naming each unreadable image on standard error."""
-    evaluation = Evaluation(model.classes, model.record.fingerprints)
+    evaluation = Evaluation(model.classes, model.record.seen)
     for batch in batches:
         evaluation.add(batch)
         for error in filter(None, (one.error for one in batch)):

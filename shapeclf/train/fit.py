@@ -17,7 +17,8 @@ from shapeclf.model.confidence import Calibration
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import row_fingerprint
 from shapeclf.model.record import Record
-from shapeclf.train import bank, held_out, notes
+from shapeclf.model.seen import Seen
+from shapeclf.train import held_out, notes
 from shapeclf.train.build import build_classifiers, shared_kinds
 from shapeclf.train.held_out import Fold, Plan
 from shapeclf.train.options import Options
@@ -25,6 +26,7 @@ from shapeclf.train.reading import read_samples
 from shapeclf.train.robustness import with_checks
 from shapeclf.train.samples import Samples
 from shapeclf.train.selection import select_model
+from shapeclf.train.taught import Taught
 
 LIBRARIES = ("shapeclf", "numpy", "numba", "opencv-python-headless", "pillow", "deap")
 
@@ -41,6 +43,7 @@ def fit(
     options: Options,
     *,
     described: FeatureSet | None = None,
+    seen: Seen | None = None,
     jobs: int | None = None,
     measure: bool = True,
 ) -> FitResult:
@@ -50,12 +53,15 @@ def fit(
     ----------
     described
         What wrote a table, if that is known.
+    seen
+        The images that a bank, or the learned columns of a table, were learned from.
     measure
         Without it, the same model is made without its held-out accuracy, which is most of the work
         on a small set.
     """
     samples = read_samples(dataset, options, described, jobs)
-    is_seen = bank.seen_rows(samples)
+    taught = Taught.of(samples, options, described, seen)
+    is_seen = taught.rows(samples) if taught else np.zeros(len(samples.items), bool)
     plan = held_out.plan(samples, dataset.test is not None, options).exclude_seen(is_seen)
     plan = plan if measure else plan._replace(folds=[])
 
@@ -76,10 +82,11 @@ def fit(
     if model.fixed and model.is_readable:
         with single_threaded():
             model = with_checks(model, samples, options.seed, jobs)
-    model = bank.with_warnings(model, samples, is_seen)
+    if taught:
+        model = taught.with_warnings(model, samples, is_seen)
     if dataset.test is None:
         return FitResult(model, samples.unreadable)
-    model, unreadable = held_out.with_test_scores(model, dataset.test, jobs)
+    model, unreadable = held_out.with_test_scores(model, samples, dataset.test, taught, jobs)
     return FitResult(model, samples.unreadable + unreadable)
 
 
@@ -101,11 +108,11 @@ def _run(
     libraries = (*LIBRARIES, *(options.trainer.libraries if options.trainer else ()))
     record = Record(
         tuple(np.bincount(samples.labels[learned_from], minlength=len(samples.classes)).tolist()),
-        np.unique(samples.fingerprints[np.r_[rows, samples.val]]),
+        samples.copies.seen(samples.fingerprints, np.r_[rows, samples.val]),
         options.record,
         {library: version(library) for library in libraries},
         "the validation part" if len(samples.val) else chosen_on,
-        notes=(*notes.on_size(selection), *samples.notes, *notes.on_table(samples)),
+        notes=(*notes.on_size(selection), *samples.notes),
     )
     classifier, checks = sizes[front.index(picked)], Checks(options.min_confidence)
     offered: tuple[Classifier, ...] = () if options.trainer else tuple(sizes)
@@ -122,8 +129,8 @@ def _recalibrated(model: BaseModel, folds: list[Fold]) -> BaseModel:
 
 
 def _with_table_rows(model: BaseModel, samples: Samples) -> BaseModel:
-    """Remember a table's rows as prediction will see them: by the model's own columns."""
+    """Also remember a table's rows by the model's own columns, for when their images have gone."""
     names = [feature.name for feature in samples.features]
     values = samples.values(False)[:, [names.index(name) for name in model.names]]
     seen = [row_fingerprint(*row) for row in zip(samples.items, values, strict=True)]
-    return model.with_record(fingerprints=np.unique(np.array(seen, np.int64)))
+    return model.with_record(seen=model.record.seen | Seen(np.unique(np.array(seen, np.int64))))

@@ -9,16 +9,19 @@ import numpy as np
 from shapeclf.io.collection import Subset
 from shapeclf.io.tables import Row
 from shapeclf.model.model import BaseModel
-from shapeclf.model.predict import predict_images, predict_rows
+from shapeclf.model.predict import predict_images
 from shapeclf.model.quantiles import ClassQuantiles
 from shapeclf.model.scores import Scores
 from shapeclf.rules import tree
+from shapeclf.train import leaks
+from shapeclf.train.behind import predict_known_rows
 from shapeclf.train.build import trial_inputs
 from shapeclf.train.evaluate import evaluate
 from shapeclf.train.options import Options
 from shapeclf.train.samples import Samples
 from shapeclf.train.selection import Selection
 from shapeclf.train.splits import Split, holdout, split
+from shapeclf.train.taught import Taught
 
 FOLDS = 5
 ENOUGH = 1000  # Held-out rows, after which further folds add little.
@@ -46,7 +49,7 @@ class Plan(NamedTuple):
     spared: np.ndarray | None = None
 
     def exclude_seen(self, is_seen: np.ndarray) -> "Plan":
-        """The same plan, scoring none of the rows that a bank was learned from."""
+        """The same plan, scoring none of the rows that taught the given templates."""
         folds = [(fit, check[~is_seen[check]]) for fit, check in self.folds]
         spared = self.rows[:0] if self.spared is None else self.spared[~is_seen[self.spared]]
         return Plan(self.rows, [f for f in folds if len(f[1])], spared if len(spared) else None)
@@ -111,16 +114,22 @@ def with_scores(
     )
 
 
-def with_test_scores(model: BaseModel, test: Subset, jobs: int | None) -> tuple[BaseModel, int]:
+def with_test_scores(
+    model: BaseModel, samples: Samples, test: Subset, taught: Taught | None, jobs: int | None
+) -> tuple[BaseModel, int]:
     """Give a model its accuracy on the test part. Also counts the images that are unreadable."""
     if test.names and test.values is not None:
         values = test.values[:, [test.names.index(name) for name in model.names]]
         rows = (Row(item, "test", row) for item, row in zip(test.items, values, strict=True))
-        batches = predict_rows(model, rows)
+        batches = predict_known_rows(model, rows, jobs)
     else:
         batches = predict_images(model, test.items, jobs=jobs, fingerprints=True)
-    evaluation = evaluate(model, batches)
-    method = "the test part"
-    if evaluation.familiar:
-        method += f", of which {evaluation.familiar:,} are also in training and flatter the figure"
-    return model.with_record(held_out=evaluation.scores(method)), evaluation.statuses["error"]
+    evaluation = evaluate(model, map(taught.unseen, batches) if taught else batches)
+    method, notes = "the test part", model.record.notes
+    if left_out := len(test.items) - evaluation.images:
+        notes += (f"Test images left out, as they may have taught the templates: {left_out:,}.",)
+    if shared := leaks.shared_with_test(samples, test.items, evaluation):
+        method += f", of which {shared}; that flatters the figure"
+        notes += (f"The test part is not all new: {shared}. Move those, and train again.",)
+    scores = evaluation.scores(method) if evaluation.images else model.record.held_out
+    return model.with_record(held_out=scores, notes=notes), evaluation.statuses["error"]

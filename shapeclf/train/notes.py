@@ -1,11 +1,9 @@
 """Advice that training leaves for the report."""
 
-from shapeclf.features.elements import Elements
 from shapeclf.features.size import Size
 from shapeclf.rules import tree
 from shapeclf.train.candidates import FEW_CLASSES
 from shapeclf.train.compare import mcnemar_z
-from shapeclf.train.samples import Samples
 from shapeclf.train.selection import Selection
 
 CLEAR = 2.5  # Standard errors; the best of several lists is compared, so chance needs more room.
@@ -28,16 +26,4 @@ def on_size(selection: Selection) -> list[str]:
     return [
         f"Absolute size would have raised validation accuracy from {pick.right.mean():.1%} to "
         f"{best.right.mean():.1%}. If the camera's scale is fixed, train with --pixel-size."
-    ]
-
-
-def on_table(samples: Samples) -> list[str]:
-    """Warn of columns that were learned, perhaps from the very rows they are scored on."""
-    names = [feature.name for feature in samples.features] if samples.is_table else []
-    kinds = samples.fixed.templates_behind(names).values() if samples.fixed else ()
-    if all(isinstance(kind, Elements) for kind in kinds):  # Which know what they have seen.
-        return []
-    return [
-        "Some columns come from learned templates. If those were learned from these same images, "
-        "the held-out accuracy is too high; evaluate on new ones."
     ]

@@ -17,10 +17,14 @@ from shapeclf.features.kinds import FeatureSet, learned_kinds
 from shapeclf.features.learning import Encoder
 from shapeclf.io.collection import Dataset
 from shapeclf.io.items import Item
-from shapeclf.model.record import fingerprint
+from shapeclf.model.seen import fingerprint
+from shapeclf.model.signature import signature
 from shapeclf.segment.batches import Outcome, process_batch
 from shapeclf.segment.isolate import filled
 from shapeclf.segment.shape import Shape
+from shapeclf.train import leaks
+from shapeclf.train.behind import identify
+from shapeclf.train.copies import find_copies
 from shapeclf.train.hyperparameters import judging_encoders
 from shapeclf.train.matrix import excluded
 from shapeclf.train.options import Options
@@ -37,6 +41,7 @@ class Sample(NamedTuple):
     plain: Encoded
     filled: Encoded
     fingerprint: int
+    signature: np.ndarray | None = None
     span: float = np.inf
     objects: int = 1
 
@@ -57,12 +62,16 @@ def read_samples(
     fixed = described if described and used <= set(described.catalogue) else None
     known = fixed.catalogue if fixed else {}
     columns = [known[n][0] if n in known else Feature(n, "a column of the table") for n in names]
+    subsets = list(filter(None, (dataset.train, dataset.val)))
+    items = [item for subset in subsets for item in subset.items]
+    rows = (row for subset in subsets for row in np.asarray(subset.values))
+    images = identify(items, described.isolation, jobs) if described else [None] * len(items)
     outcomes = [
-        Outcome(item, [Sample(encoded, encoded, fingerprint(encoded[0]))])
-        for subset in filter(None, (dataset.train, dataset.val))
-        for item, encoded in zip(subset.items, zip(np.asarray(subset.values)), strict=True)
+        Outcome(item, [Sample(encoded, encoded, *image or (fingerprint(encoded[0]), None))])
+        for item, encoded, image in zip(items, zip(rows), images, strict=True)
     ]
     samples = _assemble(outcomes, len(dataset.train.items), [])
+    samples.notes += leaks.on_missing_images(samples) if described else []
     return replace(samples, features=columns, fixed=fixed, is_table=True, jobs=jobs)
 
 
@@ -97,7 +106,14 @@ def _encode(fixed: FeatureSet, encoders: list[Encoder], shapes: list[Shape]) -> 
     return [
         None
         if shape.is_flat
-        else Sample(rows[shape], rows[solid], fingerprint(shape.image), shape.span, shape.objects)
+        else Sample(
+            rows[shape],
+            rows[solid],
+            fingerprint(shape.image),
+            signature(shape.image),
+            shape.span,
+            shape.objects,
+        )
         for shape, solid in zip(shapes, solids, strict=True)
     ]
 
@@ -131,7 +147,7 @@ def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder
     usable = [(i, o.item, o.result) for i, o in enumerate(outcomes) if o.result]
     usable = [(i, item, sample) for i, item, sample in usable if item.label in index]
     places, items, samples = zip(*usable, strict=True)
-    plain, solid, fingerprints, spans, objects = zip(*samples, strict=True)
+    plain, solid, fingerprints, signatures, spans, objects = zip(*samples, strict=True)
     is_training = np.array(places) < training
     if len(set(fingerprints[: is_training.sum()])) < 2:
         raise ShapeclfError("All the training data are the same. Give each class its own examples.")
@@ -142,13 +158,15 @@ def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder
         for is_filled, images in [(False, plain), (True, solid)][: 1 + has_holes]
         for encoder, rows in zip([None, *encoders], zip(*images, strict=True), strict=True)
     }
-    groups = link([item.group for item in items], fingerprints)
+    labels = np.array([index[str(item.label)] for item in items])
+    copies = find_copies(fingerprints, signatures, labels)
+    groups = link([item.group for item in items], copies.groups.tolist())
     # A validation image with a twin or a group in training would flatter every choice.
     is_fair = ~np.isin(groups, groups[is_training])
     result = Samples(
         list(items),
         classes,
-        np.array([index[str(item.label)] for item in items]),
+        labels,
         np.flatnonzero(is_training),
         np.flatnonzero(is_fair),
         link(fingerprints),
@@ -157,6 +175,7 @@ def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder
         np.array(spans),
         np.array(objects),
         encodings,
+        copies,
         unreadable=sum(outcome.error is not None for outcome in outcomes),
     )
     blank = sum(outcome.result is None for outcome in outcomes) - result.unreadable
@@ -173,12 +192,13 @@ def _note_gaps(samples: Samples, training: Sequence[Outcome], blank: int) -> Non
         samples.notes.append(f"No usable image was left of: {', '.join(sorted(lost))}.")
     if unfair := len(samples.items) - len(samples.train) - len(samples.val):
         samples.notes.append(
-            f"Left out {unfair:,} validation images that have a duplicate or a group in training."
+            f"Left out {unfair:,} validation images that have a copy or a group in training."
         )
     if copies := len(samples.train) - len(np.unique(samples.twins[samples.train])):
         samples.notes.append(
             f"Duplicates, kept on their originals' side of every split: {copies:,}."
         )
+    samples.notes += leaks.on_copies(samples)
     pairs = np.unique(np.stack([samples.labels, samples.groups])[:, samples.train], axis=1)
     if lone := [samples.classes[label] for label in np.flatnonzero(np.bincount(pairs[0]) == 1)]:
         samples.notes.append(

@@ -45,12 +45,14 @@ def remeasure(
     old = new
     if original is not edited:
         old = list(chain.from_iterable(predict_labelled(original, data, jobs)[0]))
-    before = Evaluation(original.classes, original.record.fingerprints)
+    before = Evaluation(original.classes, original.record.seen)
     before.add(old)
 
     model = edited
     if model.classifier.validation is None:
-        model = replace(model, classifier=_calibrated(model, answered, after.familiar))
+        model = replace(
+            model, classifier=_calibrated(model, answered, after.familiar + after.near_copies)
+        )
     if model.record.edited or model.record.held_out is None:
         model = replace(model, record=replace(model.record, held_out=after.scores(_method(after))))
     if model.record.edited and not takes_as_table(model, data):
@@ -61,10 +63,10 @@ def remeasure(
 
 
 def _method(evaluation: Evaluation) -> str:
-    if evaluation.familiar:
+    if familiar := evaluation.familiar + evaluation.near_copies:
         return (
-            f"data that are not held out: {evaluation.familiar:,} of them were in training and "
-            "flatter the figure"
+            f"data that are not held out: {familiar:,} of them were in training"
+            f"{', or are near-copies,' * bool(evaluation.near_copies)} and flatter the figure"
         )
     return "data given after training; if they guided an edit, they flatter the figure"
 

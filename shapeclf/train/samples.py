@@ -17,6 +17,7 @@ from shapeclf.io.items import Item
 from shapeclf.segment.batches import process, process_batch
 from shapeclf.segment.isolate import Isolation
 from shapeclf.segment.shape import Shape
+from shapeclf.train.copies import Copies
 
 
 @dataclass(eq=False)
@@ -26,7 +27,7 @@ class Samples:
     Attributes
     ----------
     twins, groups
-        Numbers that duplicates share, and that also join those with the user's groups.
+        Numbers that duplicates share, and that also join ``copies`` and the user's groups.
     fixed
         What computes ``features``; None for a table from elsewhere.
     spare
@@ -47,6 +48,7 @@ class Samples:
     spans: np.ndarray
     objects: np.ndarray
     encodings: dict[tuple[Encoder | None, bool], np.ndarray]
+    copies: Copies
     features: list[Feature] = field(default_factory=list)
     fixed: FeatureSet | None = None
     spare: frozenset[str] = frozenset()

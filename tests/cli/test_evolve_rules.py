@@ -236,7 +236,7 @@ def test_duplicates_and_groups_cannot_flatter_the_accuracy(train, tmp_path):
     report, model = train(write("copies", 0), *options)
     assert "every split: 72." in report and model.record.held_out.accuracy < 0.8
     near = write("near", 0.004)
-    assert train(near, *options)[1].record.held_out.accuracy > 0.9
+    assert train(near, *options)[1].record.held_out.accuracy < 0.8
     report, model = train(near, *options, "--group-by", r"source\d+", "--cv", 3)
     assert "3-fold cross-validation of the whole procedure, with groups kept apart" in report
     assert model.record.held_out.accuracy < 0.8 and "closest template 3 of 3" in report

@@ -119,8 +119,7 @@ def test_images_that_taught_the_elements_are_never_held_out(cli, layer, folder, 
 
     cli("generate", tmp_path / "new", *DISCS, "--count", 5, "--seed", 9, "-j", 1)
     assert held_out(folder / "data/train") is None
-    # In a table, a new row that equals an old one counts as its duplicate.
-    assert 10 - 9 * as_table <= held_out(folder / "data/train", tmp_path / "new").images <= 10
+    assert held_out(folder / "data/train", tmp_path / "new").images == 10
 
 
 @needs_torch
