@@ -18,6 +18,23 @@ _SETTINGS_OF_1: dict[str, dict[str, Any]] = {
     "parts": {"sharpness": 25.0},
 }
 
+_ISOLATION_OF_1: dict[str, Any] = {
+    "camera": None,
+    "declutter": False,
+    "usual_polarity": "auto",
+    "drawing": None,
+    "least_field": 1.0,
+    "least_soft": 1.0,
+    "faint": None,
+    "appearance": None,
+    "limits": {
+        **{"contrast": 8.0, "separation": 4.5, "span": 5, "softness": 2.0},
+        **{"stroke": 0.16, "stroke_gap": 0.2, "chip_gap": 0.04},
+        **{"speck": 0.12, "dust": 0.015, "rival": 0.2, "pinhole": 0.004},
+        **{"working_side": 1024, "sharp_span": 64, "smooth_span": 96},
+    },
+}
+
 
 def migrate_model(model: Any, version: int) -> Any:
     """The ``model`` of a model file."""
@@ -36,6 +53,8 @@ def migrate_features(features: Any, version: int) -> Any:
     """A set of features, from a model file or from the settings beside a table."""
     if version == 1:
         features["kinds"] = [_kind(kind) for kind in features["kinds"]]
+        if features.get("isolation") is not None:
+            features["isolation"] |= _ISOLATION_OF_1
     return features
 
 

@@ -74,7 +74,7 @@ class Job:
             with atomic_file(path) as file:
                 picture.save(file, PICTURES[path.suffix.lower()], quality=90, compress_level=1)
         rows = [replace(one, shape=None) for one in objects] or rows
-        return Answer(rows, scene.specks, not scene.survey)
+        return Answer(rows, scene.specks, not scene.layout)
 
     def record(self, answer: Answer) -> dict[str, Any]:
         """An answer as one JSON object."""

@@ -1,14 +1,10 @@
-"""The connected pieces of a mask, and which of them make up one object."""
+"""The connected pieces of a mask."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
 import numpy as np
-
-SPECK = 0.12  # A piece that spans less than this share of the main one is dirt.
-RIVAL = 0.2  # A separate piece with this share of the main one's area is another object.
-STROKE = 0.16  # A piece that is thinner than this share of its span is a pen stroke.
 
 
 @dataclass(eq=False)
@@ -51,10 +47,6 @@ class Piece:
     def thickness(self) -> float:
         return 2 * self.area / max(self.perimeter, 1)
 
-    @property
-    def is_stroke(self) -> bool:
-        return self.thickness < STROKE * self.span
-
     def touches_frame(self, size: tuple[int, ...]) -> bool:
         x, y, width, height = self.box
         return x == 0 or y == 0 or x + width == size[1] or y + height == size[0]
@@ -86,25 +78,21 @@ def find_pieces(mask: np.ndarray) -> list[Piece]:
     return list(pieces.values())
 
 
-def main_piece(pieces: list[Piece], size: tuple[int, ...]) -> Piece:
-    """The piece that the picture is of: large, near the middle and clear of the frame."""
-
-    def prominence(piece: Piece) -> float:
-        x, y = piece.centre
-        off_centre = (2 * x / size[1] - 1) ** 2 + (2 * y / size[0] - 1) ** 2
-        clear = 0.5 if piece.touches_frame(size) else 1.0
-        return np.sqrt(piece.area) * piece.span * clear / (1 + 8 * off_centre) ** 1.5
-
-    return max(pieces, key=prominence) if len(pieces) > 1 else pieces[0]
+def pieces_of(cover: np.ndarray) -> list[Piece]:
+    """The regions of a uint8 map that are more than half covered, longest outline first."""
+    mask = cv2.threshold(cover, 127, 1, cv2.THRESH_BINARY)[1]
+    return sorted(find_pieces(mask), key=lambda piece: -len(piece.outline))
 
 
-def belongs_with(main: Piece, piece: Piece, size: tuple[int, ...]) -> bool:
-    """Whether a piece is an inner mark, a next stroke or a chip of the main one."""
-    if piece.span >= 0.3 * SPECK * main.span and main.surrounds(piece):
-        return piece.span >= SPECK * main.span or piece.area >= main.thickness**2 / 2
-    if piece.span < SPECK * main.span:
-        return False
-    if main.is_stroke:
-        return piece.is_within(0.2 * main.span, main)
-    is_neighbour = piece.area > RIVAL * main.area or piece.touches_frame(size)
-    return (piece.is_stroke or not is_neighbour) and piece.is_within(0.04 * main.span + 1, main)
+def box_of(pieces: list[Piece]) -> tuple[int, int, int, int]:
+    """Left, top, width and height of some pieces together."""
+    x, y, width, height = cv2.boundingRect(np.concatenate([piece.outline for piece in pieces]))
+    return x, y, width, height
+
+
+def solid_mask(pieces: list[Piece], size: tuple[int, ...]) -> np.ndarray:
+    """A uint8 mask that is 1 on some pieces and their holes."""
+    mask = np.zeros(size[:2], np.uint8)
+    for piece in pieces:
+        cv2.fillPoly(mask, [piece.outline], (1,))
+    return mask

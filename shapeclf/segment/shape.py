@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from shapeclf.segment.pieces import Piece, find_pieces
+from shapeclf.segment.pieces import Piece, pieces_of
 
 
 @dataclass(eq=False)
@@ -31,6 +31,10 @@ class Shape:
         Left, top, width and height of the shape in ``image``; None without isolation.
     objects
         How many separate objects of some size the image holds.
+    method
+        What told it from the background: ``flat``, ``contrast``, ``edges`` or ``appearance``.
+    roi
+        The box of ``image`` that was searched; None for all of it.
     """
 
     image: np.ndarray
@@ -40,6 +44,8 @@ class Shape:
     scale: float = 1.0
     box: tuple[int, int, int, int] | None = None
     objects: int = 1
+    method: str | None = None
+    roi: tuple[int, int, int, int] | None = None
     _canvases: dict[tuple[int, int], np.ndarray] = field(
         default_factory=dict, init=False, repr=False
     )
@@ -57,8 +63,7 @@ class Shape:
     @cached_property
     def pieces(self) -> list[Piece]:
         """The connected regions of ``cover``, longest outline first."""
-        mask = cv2.threshold(self.cover, 127, 1, cv2.THRESH_BINARY)[1]
-        return sorted(find_pieces(mask), key=lambda piece: -len(piece.outline))
+        return pieces_of(self.cover)
 
     @cached_property
     def outlines(self) -> list[tuple[np.ndarray, float]]:

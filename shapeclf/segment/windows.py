@@ -1,4 +1,7 @@
-"""Boxes in an image, which may reach beyond its frame."""
+"""Boxes in an image, which may reach beyond its frame, and copies of it at other sizes."""
+
+from collections.abc import Sequence
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -60,3 +63,40 @@ def mask_over(shape: Shape, box: Box) -> np.ndarray:
     x, y = (np.array(shape.origin) + 0.5) * shape.scale - 0.5 - box[:2]
     mask = cv2.warpAffine(shape.cover, np.array([[zoom, 0, x], [0, zoom, y]]), box[2:])
     return cv2.threshold(mask, 127, 255, cv2.THRESH_BINARY)[1]
+
+
+def enlarged(small: np.ndarray, zoom: int, box: Box, method: int = cv2.INTER_LINEAR) -> np.ndarray:
+    """A box of the image that ``small`` is a ``zoom`` times smaller copy of."""
+    matrix = np.array([[1, 0, box[0] + (1 - zoom) / 2], [0, 1, box[1] + (1 - zoom) / 2]]) / zoom
+    flags = method | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(small, matrix, box[2:], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def halved(image: np.ndarray) -> np.ndarray:
+    """The means of blocks of 2×2 pixels, without an odd last row or column."""
+    height, width = (side // 2 for side in image.shape[:2])
+    even = image[: 2 * height, : 2 * width]
+    return cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def resized(image: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    """An image at a height and width: halved while it is twice too large, then interpolated."""
+    while image.shape[0] >= 2 * size[0] and image.shape[1] >= 2 * size[1]:
+        half = image.shape[1] // 2, image.shape[0] // 2
+        image = cv2.resize(image, half)  # Linear interpolation at half size is the mean of 2×2.
+    return image if image.shape[:2] == tuple(size[:2]) else cv2.resize(image, (size[1], size[0]))
+
+
+def as_rgb(pixels: np.ndarray) -> np.ndarray:
+    """Grey or RGB pixels as RGB."""
+    return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+
+
+def as_grey(pixels: np.ndarray) -> np.ndarray:
+    """Grey or RGB pixels as grey."""
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
+def strongest(channels: np.ndarray) -> np.ndarray:
+    """The largest value among the channels of each pixel."""
+    return reduce(cv2.max, cv2.split(channels))

@@ -36,6 +36,7 @@ def settings_of(bank: FeatureSet) -> dict[str, object]:
     found = bank.isolation or Isolation()
     return {
         "bank": elements_in(bank),
+        "bank_isolation": bank.isolation and replace(bank.isolation, fill_holes=False),
         "isolate": bank.isolation is not None,
         **{name: getattr(found, name) for name in ("polarity", "keep", "fill_holes")},
     }

@@ -14,8 +14,10 @@ from shapeclf.features.learning import Encoder, Examples, Hyperparameters, Learn
 from shapeclf.features.measures import Measures
 from shapeclf.features.size import Size
 from shapeclf.features.templates.amounts import MarkingAmounts
-from shapeclf.segment.foreground import Polarity
-from shapeclf.segment.isolate import Isolation
+from shapeclf.io.items import Item
+from shapeclf.segment.camera import Camera
+from shapeclf.segment.learn import learn_isolation
+from shapeclf.segment.settings import Isolation, Polarity
 
 INSIDE = ("markings", "colour")
 USUAL = ("corners", "measures", "templates", *INSIDE)
@@ -63,6 +65,9 @@ class Options(msgspec.Struct, frozen=True):
     isolate: bool = True
     polarity: Polarity = "auto"
     keep: Literal["auto", "main", "all"] = "auto"
+    masks: str | None = None
+    roi: tuple[int, int, int, int] | None = None
+    background: str | None = None
     fill_holes: bool | None = None
     rotate: bool | None = None
     mirror: bool | None = None
@@ -77,6 +82,7 @@ class Options(msgspec.Struct, frozen=True):
     effort: float = 1.0
     seed: int = 0
     bank: Elements | None = None
+    bank_isolation: Isolation | None = None
     trainer: Trainer | None = None
 
     def __post_init__(self) -> None:
@@ -97,6 +103,8 @@ class Options(msgspec.Struct, frozen=True):
         for name, value, low, high in limits:
             if value is not None and not low <= value <= high:
                 raise ShapeclfError(f"The {name} is {value:g}; give {low:g} to {high:g}.")
+        if not self.isolate and (self.masks or self.roi or self.background):
+            raise ShapeclfError("Masks, roi and background need isolation. Leave them out.")
         for name, kind in (self._fixed | learned_kinds()).items() if not self.isolate else ():
             if name in self.families and kind.needs_isolation:
                 raise ShapeclfError(
@@ -110,10 +118,12 @@ class Options(msgspec.Struct, frozen=True):
         families = self.features or (() if self.bank or self.trainer else usual)
         return (*families, *["elements"] * bool(self.bank), *["size"] * bool(self.pixel_size))
 
-    @property
-    def isolation(self) -> Isolation | None:
-        """How shapes are found; holes are filled later, if at all."""
-        return Isolation(self.polarity, self.keep) if self.isolate else None
+    def isolation(self, items: Sequence[Item], jobs: int | None) -> Isolation | None:
+        """Learn how shapes are found, unless a bank says; holes are filled later, if at all."""
+        if not self.isolate or self.bank_isolation:
+            return self.bank_isolation
+        asked = Isolation(self.polarity, self.keep, camera=Camera.of(self.roi, self.background))
+        return learn_isolation(items, asked, self.masks, self.seed, jobs)
 
     @property
     def _fixed(self) -> dict[str, FeatureKind]:
@@ -159,6 +169,7 @@ class Options(msgspec.Struct, frozen=True):
     def record(self) -> dict[str, str]:
         """The settings, as a model's record lists them."""
         settings = msgspec.structs.asdict(self)
+        del settings["bank_isolation"]
         if trainer := settings.pop("trainer"):
             unused = (*RULE_SEARCH, "cv", "bank")
             settings = trainer.settings | {k: v for k, v in settings.items() if k not in unused}

@@ -57,6 +57,8 @@ def read_samples(
         raise ShapeclfError(
             "This is a feature table, and elements are learned from images. Give those."
         )
+    if options.masks or options.roi or options.background:
+        raise ShapeclfError("This is a feature table; masks, roi and background need the images.")
     _check_exclusions(options, names)
     # A column of the user's own cannot be computed from an image.
     used = {name for name in names if not excluded(name, options.exclude)}
@@ -73,7 +75,7 @@ def read_samples(
 
 
 def _from_images(dataset: Dataset, options: Options, jobs: int | None) -> Samples:
-    fixed = FeatureSet(tuple(options.kinds), options.isolation)
+    fixed = FeatureSet(tuple(options.kinds), options.isolation(dataset.train.items, jobs))
     classes = _check_classes(dataset.train.items)
     learned = [
         name

@@ -103,7 +103,7 @@ def _try(
 def _copies(model: BaseModel, random: np.random.Generator, shapes: list[Shape]) -> list[Copies]:
     [shape], isolation = shapes, model.features.isolation
     if isolation:  # Copies are made of the shape as it was found, which is bright.
-        isolation = msgspec.structs.replace(isolation, polarity="bright")
+        isolation = isolation.for_silhouettes()
     pixels = _stage(shape)
     found: dict[str | int, Shape | None] = {"": shape}
     for name, (_, perturb) in PERTURBATIONS.items():
