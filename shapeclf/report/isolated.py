@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -33,16 +32,13 @@ class Found:
     status: str
     numbers: tuple[int, ...] = ()
     tile: np.ndarray | None = None
+    doubt: str | None = None
     error: str | None = None
 
     def row(self, length: int) -> list[object]:
         crop = f"crops/{self.stem}.png" if self.status == "ok" else None
         row: list[object] = [self.item.path, self.item.label, self.status, crop, *self.numbers]
         return row + [None] * (length - len(row))
-
-    @property
-    def caption(self) -> str:
-        return safe_text(self.stem if self.status == "ok" else f"{self.stem}: {self.status}")
 
 
 def write_isolated(
@@ -57,7 +53,7 @@ def write_isolated(
     With ``search``, each image is a scene and each of its objects gets a row.
     """
     statuses = Counter[str]()
-    tiles: list[tuple[np.ndarray | None, str]] = []
+    shown: list[Found] = []
     columns = (*COLUMNS, "object", "cut") if search else (*COLUMNS, "objects")
     with owned_folder(folder) as draft, csv_writer(draft / "shapes.csv", columns) as write_rows:
         work = partial(_isolate, isolation, search, draft)
@@ -66,10 +62,12 @@ def write_isolated(
         for batch in track(batches, "Isolating", size=len):
             write_rows(found.row(len(columns)) for found in batch)
             statuses.update(found.status for found in batch)
-            room = contact_sheet.MOST - len(tiles)
-            tiles += islice(((found.tile, found.caption) for found in batch), room)
+            shown += (found for found in batch if found.tile is not None or found.doubt)
+            shown.sort(key=lambda found: contact_sheet.rank(found.doubt))
+            del shown[contact_sheet.MOST :]
             for error in filter(None, (found.error for found in batch)):
                 say(error)
+        tiles = [(found.tile, safe_text(found.stem), found.doubt) for found in shown]
         contact_sheet.contact_sheet(tiles).save(draft / "contact-sheet.png")
     return statuses
 
@@ -83,28 +81,35 @@ def _isolate(
     found: list[Found] = []
     outcomes = process((item for _, (item, _) in batch), isolation, list, search)
     for (index, (item, stem)), outcome in zip(batch, outcomes, strict=True):
-        if (shape := outcome.result) is None:
-            found.append(
-                Found(item, stem, "error" if outcome.error else "blank", error=outcome.error)
-            )
+        if outcome.error:
+            found.append(Found(item, stem, "error", doubt="error", error=outcome.error))
+        elif (shape := outcome.result) is None:
+            tile = contact_sheet.tile(item.read(2 * contact_sheet.TILE).pixels, None)
+            found.append(Found(item, stem, "blank", tile=tile, doubt="blank"))
         elif outcome.scene:
-            found += _objects(item, stem, outcome.scene, folder)
+            found += _objects(item, stem, outcome.scene, isolation, folder)
         else:
             _save(folder, stem, *crop_and_mask(item, shape))
-            tile = contact_sheet.tile(shape) if index < contact_sheet.MOST else None
-            found.append(Found(item, stem, "ok", (*shape.original_box, shape.objects), tile))
+            doubt = contact_sheet.doubt_about(shape, isolation)
+            is_shown = doubt or index < contact_sheet.MOST
+            picture = contact_sheet.tile(shape.image, shape) if is_shown else None
+            numbers = (*shape.original_box, shape.objects)
+            found.append(Found(item, stem, "ok", numbers, picture, doubt))
     return found
 
 
-def _objects(item: Item, stem: str, scene: Scene, folder: Path) -> Iterator[Found]:
+def _objects(
+    item: Item, stem: str, scene: Scene, isolation: Isolation, folder: Path
+) -> Iterator[Found]:
     for index, one in enumerate(scene.objects):
         shape, name = one.shape, object_stem(stem, one)
         crop, mask = scene.crop(shape)
         _save(folder, name, crop, mask)
         x, y = np.subtract(shape.origin, crop_box(shape)[:2])
-        close_up = replace(shape, image=crop, origin=(x, y))
-        tile = contact_sheet.tile(close_up) if index < contact_sheet.MOST else None
-        yield Found(item, name, "ok", (*shape.original_box, one.number, int(one.cut)), tile)
+        doubt = "cut by the frame" if one.cut else contact_sheet.doubt_about(shape, isolation)
+        is_shown = doubt or index < contact_sheet.MOST
+        tile = contact_sheet.tile(crop, replace(shape, origin=(x, y))) if is_shown else None
+        yield Found(item, name, "ok", (*shape.original_box, one.number, int(one.cut)), tile, doubt)
 
 
 def _save(folder: Path, stem: str, crop: np.ndarray, mask: np.ndarray) -> None:
