@@ -39,6 +39,10 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
     ----------
     features, exclude, max_size, max_conditions, isolate, polarity, keep, min_confidence, effort
         As the command's options of the same names.
+    masks, background : path or None
+        A folder of true masks, named like the files of ``X``; an image of the empty scene.
+    roi : (x, y, width, height) or None
+        The part of each image to search.
     fill_holes, rotate, mirror, unstretch : bool or None
         What the model ignores; None is chosen on validation.
     pixel_size, unit
@@ -77,6 +81,9 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         isolate: bool = True,
         polarity: str = "auto",
         keep: str = "auto",
+        masks: PathLike | None = None,
+        roi: tuple[int, int, int, int] | None = None,
+        background: PathLike | None = None,
         fill_holes: bool | None = None,
         rotate: bool | None = None,
         mirror: bool | None = None,
@@ -96,6 +103,9 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         self.isolate = isolate
         self.polarity = polarity
         self.keep = keep
+        self.masks = masks
+        self.roi = roi
+        self.background = background
         self.fill_holes = fill_holes
         self.rotate = rotate
         self.mirror = mirror
@@ -166,6 +176,7 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         for name in ("features", "exclude"):
             if isinstance(settings[name], str):
                 settings[name] = [part.strip() for part in settings[name].split(",")]
+        settings |= {k: os.fspath(v) for k, v in settings.items() if isinstance(v, os.PathLike)}
         # Parameter grids hold NumPy's numbers, which tolist makes Python's.
         plain = {name: np.asarray(value).tolist() for name, value in settings.items()}
         try:

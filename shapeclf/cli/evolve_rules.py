@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from shapeclf._util.output import say
+from shapeclf.cli import _isolation, _training
 from shapeclf.cli import _options as options
-from shapeclf.cli import _training
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.guard import check_output
 
@@ -32,7 +32,7 @@ def _of_bank(path: str) -> dict[str, Any]:
     from shapeclf.train.bank import bank_of, settings_of
     from shapeclf.train.hmt_options import ISOLATING
 
-    options.refuse_given(ISOLATING, "--bank")
+    options.refuse_given((*ISOLATING, "masks", "roi", "background"), "--bank")
     return settings_of(bank_of(load(path), path))
 
 
@@ -64,6 +64,9 @@ def _of_bank(path: str) -> dict[str, Any]:
     help="The most conditions; 0 gives the closest template alone.",
 )
 @_training.shared
+@_isolation.masks
+@_isolation.roi
+@_isolation.background
 @click.option(
     "--pixel-size",
     metavar="LENGTH",
@@ -102,6 +105,8 @@ def command(
       shapeclf evolve-rules digits -o digits.model --upright --no-mirror --keep-holes --keep all
       shapeclf evolve-rules scans -o scans.model --no-isolate --max-conditions 0
       shapeclf evolve-rules cells -o c.model --polarity dark --keep-stretch --min-confidence 0.9
+      shapeclf evolve-rules cells -o cells.model --masks drawn
+      shapeclf evolve-rules belt -o b.model --roi 100,50,640,480 --background empty.png
       shapeclf evolve-rules parts -o parts.model --bank elements.model
       shapeclf evolve-rules table.csv -o table.model --effort 5 --jobs 2 --force
     """
@@ -119,7 +124,9 @@ def command(
         chosen = Options(**settings, **_pixel_size(pixel_size))
     except ShapeclfError as error:
         raise click.UsageError(str(error)) from error
-    check_output(output, force, [data, settings_path(data), *filter(None, [bank])])
+    check_output(
+        output, force, [data, settings_path(data), *filter(None, [bank, chosen.background])]
+    )
     dataset = find_labelled(data, group_by)
     say(dataset.reading)
     if bank and dataset.train.names:

@@ -79,6 +79,7 @@ def _invariances(model: BaseModel) -> list[Block]:
     else:
         holes = "filled" if isolation.fill_holes else "kept"
         lines.append(f"The shape is isolated, centred and scaled first. Holes are {holes}.")
+        lines += isolation.describe()
     kinds = list(dict.fromkeys(features.catalogue[name][1] for name in names))
     for kind in kinds:
         if banks := kind.first_layer():

@@ -84,7 +84,7 @@ def test_no_stale_figure_stays(cli, replace, new, rules_model, unseen):
     assert "never answer square, triangle" in replace(rules_model, HOLES).stderr
     report = cli("report", new).stdout
     assert "Not measured" in report and "edited" in report
-    assert not re.search(r"right|<-|calibrated|rough|Warnings", report)
+    assert not re.search(r"\bright|<-|calibrated|rough|Warnings", report)
     assert shapeclf.load(new).record.robustness is None
     assert {row["confidence"] for row in rows(cli, new, unseen)} == {""}
 
