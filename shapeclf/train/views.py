@@ -46,7 +46,7 @@ class ViewSearch:
         if isolation is None:
             return ["frame"]
         inside = "inside" if self.background is None else "core"
-        return [inside] if getattr(isolation, "camera", None) else [inside, "frame"]
+        return [inside] if isolation.camera else [inside, "frame"]
 
     @cached_property
     def views(self) -> dict[str, View]:

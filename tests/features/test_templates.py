@@ -8,8 +8,9 @@ from shapeclf.features.parts import learn_parts, outlines
 from shapeclf.features.templates import poses as poses_module
 from shapeclf.features.templates.angles import heading
 from shapeclf.features.templates.bends import BENDS, bends
+from shapeclf.features.templates.descriptor import Descriptor
 from shapeclf.features.templates.learn import learn
-from shapeclf.features.templates.poses import PolarPoses, descriptors, join
+from shapeclf.features.templates.poses import PolarPoses, join
 from shapeclf.features.templates.sketch import _TRANSFORM, sketch
 from shapeclf.segment.isolate import Isolation, isolate
 from shapeclf.synth.draw import draw_shape
@@ -49,7 +50,9 @@ def test_a_pose_does_to_a_descriptor_what_it_does_to_the_image(pose, unstretch):
     moved = cv2.warpAffine(
         image, np.column_stack([linear, 99.5 - linear @ (99.5, 99.5)]), (200, 200)
     )
-    plain, turned = descriptors([shape_of(image), shape_of(moved)], unstretch)[:, None]
+    plain, turned = Descriptor(unstretch=unstretch).describe([shape_of(image), shape_of(moved)])[
+        :, None
+    ]
     assert np.square(poses.apply(plain, np.array([pose])) - turned).sum() < 0.04
     assert poses.match(plain, turned)[1].item() == pose
 
@@ -80,7 +83,10 @@ def test_bends_tell_a_toothed_margin_at_any_size():
 def test_a_mixed_class_gets_the_spare_templates():
     random, names = np.random.default_rng(0), ["circle", "square", "triangle", "star"] * 8
     shapes = [shape_of(draw_shape(name, 96, 36, random.uniform(0, 360))) for name in names]
-    labels, rows = np.array([name != "circle" for name in names], int), descriptors(shapes, False)
+    labels, rows = (
+        np.array([name != "circle" for name in names], int),
+        Descriptor().describe(shapes),
+    )
     learned = learn(rows, labels, np.ones(len(rows)), 4, PolarPoses(), seed=0)
     assert learned.labels.tolist() == [0, 1, 1, 1]
     closest = PolarPoses().match(learned.metric.apply(rows), learned.rows)[0].argmax(axis=1)

@@ -13,9 +13,8 @@ import msgspec
 import numpy as np
 
 from shapeclf._util.jit import kernel
-from shapeclf.features.templates.bends import BENDS, bends
-from shapeclf.features.templates.sketch import CHANNELS, WAVES, sketch
-from shapeclf.segment.shape import Shape
+from shapeclf.features.templates.bends import BENDS
+from shapeclf.features.templates.sketch import CHANNELS, WAVES
 
 SKETCH = WAVES * 2 * CHANNELS
 WIDTH = SKETCH + BENDS
@@ -34,11 +33,6 @@ def join(spectra: np.ndarray, profiles: np.ndarray) -> np.ndarray:
     """Make descriptors of sketches and bends."""
     parts = np.stack([spectra.real, spectra.imag], axis=2).reshape(len(spectra), SKETCH)
     return np.concatenate([parts, profiles], axis=1)
-
-
-def descriptors(shapes: Sequence[Shape], unstretch: bool) -> np.ndarray:
-    """Describe shapes, as ``(shapes, WIDTH)``."""
-    return join(sketch(shapes, unstretch), bends(shapes))
 
 
 def split(rows: np.ndarray, blocks: Sequence[Block]) -> list[np.ndarray]:
