@@ -33,7 +33,7 @@ class Field(NamedTuple):
         rim = cv2.pointPolygonTest(self.piece.hull, subject.centre, True)
         if subject.area > self.piece.area / 2 or rim < min(width, height) / 2:
             return False
-        holes = [cv2.contourArea(hole) for hole in self.piece.holes]
+        holes = [a for a in map(cv2.contourArea, self.piece.holes) if a > subject.area / 20]
         if sum(holes) < subject.area / 4:
             return True
         if abs(level - self.level) > 2 * SAME:  # Then the field's holes are not the subject.

@@ -91,6 +91,9 @@ CASES = {
     "thin black border": lambda k: np.pad(plain(k), 1),
     "wide grey border": lambda k: np.pad(plain(k), 14, constant_values=130),
     "white border in the dark": lambda k: np.pad(plain(k, 50, 190), 4, constant_values=255),
+    "white margin around grain": lambda k: np.pad(
+        photo(paint(241, 60, share(k)), 4), 6, constant_values=255
+    ),
     "black corners": lambda k: turned(k, 30, 0),
     "white corners": lambda k: turned(k, 8, 255),
     "mask in a margin": lambda k: np.pad(np.uint8(share(k) > 0.5) * 255, 9, constant_values=255),
