@@ -1,5 +1,7 @@
 """Reuse a one-layer model's elements as features."""
 
+from msgspec.structs import replace
+
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.elements import Elements
 from shapeclf.features.kinds import FeatureSet

@@ -32,7 +32,7 @@ from shapeclf.train.matrix import excluded
 from shapeclf.train.options import Options
 from shapeclf.train.samples import Samples, encode_all, parts_of
 from shapeclf.train.shortcut import backgrounds
-from shapeclf.train.splits import link
+from shapeclf.train.splits import join_groups, link
 
 EVEN = 0.02  # Contrast under which an inside counts as one flat tone.
 
@@ -214,7 +214,7 @@ def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder
     }
     labels = np.array([index[str(item.label)] for item in items])
     copies = find_copies(fingerprints, signatures, labels)
-    groups = link([item.group for item in items], copies.groups.tolist())
+    groups = join_groups([item.group for item in items], fingerprints, copies.groups, labels)
     # A validation image with a twin or a group in training would flatter every choice.
     is_fair = ~np.isin(groups, groups[is_training])
     result = Samples(

@@ -27,6 +27,26 @@ def link(*keys: Sequence[Hashable | None]) -> np.ndarray:
     return connected_components(graph, directed=False)[1]
 
 
+def join_groups(
+    named: Sequence[Hashable | None], exact: Sequence[int], near: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
+    """Link the user's groups with duplicates, and with near-copies unless those chain them up.
+
+    Where look-alikes would join named groups into most of a class, that class could not be
+    validated, so the names are trusted there.
+
+    >>> near = np.array([0, 1, 1, 2, 2, 3, 4, 5])
+    >>> join_groups(list("aabbccdd"), range(8), near, np.zeros(8, int))
+    array([0, 0, 1, 1, 2, 2, 3, 3], dtype=int32)
+    """
+    groups = link(named, near.tolist())
+    if all(name is None for name in named):
+        return groups
+    (group, label), counts = np.unique(np.stack([groups, labels]), axis=1, return_counts=True)
+    is_chained = np.isin(groups, group[2 * counts > np.bincount(labels)[label]])
+    return link(named, exact, [None if c else n for c, n in zip(is_chained, near, strict=True)])
+
+
 def split(
     rows: np.ndarray, labels: np.ndarray, groups: np.ndarray, count: int, seed: int
 ) -> list[Split]:

@@ -104,6 +104,8 @@ class ViewSearch:
             whole = reading(alone._replace(unstretch=False, fine_margins=False), frame)
             both = reading(best, frame)
             best = judge.better(both, judge.better(whole, best, by=1), by=1)
+        if base and judge.better(best, base, by=1) is base:
+            return best
         # The outline may have been mere noise, so what to ignore is an open question again.
         best = choose_poses(judge, self.given, best)
         if self.given["unstretch"] is None and not best.reads_frame_alone:
