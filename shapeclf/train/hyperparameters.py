@@ -50,16 +50,17 @@ def choose_for_outline(judge: Judge, given: Given) -> Hyperparameters:
     return best
 
 
-def choose_poses(judge: Judge, given: Given, best: Hyperparameters) -> Hyperparameters:
-    """Give up mirroring or rotation where that clearly gains."""
+def choose_poses(
+    judge: Judge, given: Given, best: Hyperparameters, share: float = CLEAR_SHARE
+) -> Hyperparameters:
+    """Give up mirroring or rotation where that clearly gains, and ends a share of the mistakes."""
     if given["mirror"] is None:
-        share = CLEAR_SHARE if best.rotate else 0
-        best = judge.better(best._replace(mirror=False), best, by=CLEAR, share=share)
+        best = judge.better(best._replace(mirror=False), best, by=CLEAR, share=share * best.rotate)
     if given["rotate"] is None and best.rotate and judge.can_lose(best, CLEAR):
         upright = best._replace(rotate=False)
         if given["mirror"] is None:
             upright = judge.better(upright._replace(mirror=False), upright, by=CLEAR)
-        best = judge.better(upright, best, by=CLEAR, share=CLEAR_SHARE)
+        best = judge.better(upright, best, by=CLEAR, share=share)
     return best
 
 

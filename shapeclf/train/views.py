@@ -79,7 +79,7 @@ class ViewSearch:
                 best = judge.better(tried, best, CLEAR if is_first else 1.5, GAIN_SHARE)
             gains.append(Gain(family, _accuracy(judge, tried), best is tried))
         if best.outline and best.views and not self.is_named:
-            best = judge.better(best._replace(outline=False), best, by=1)
+            best = judge.better(best._replace(outline=False), best, CLEAR)
         gains = [
             one._replace(is_used=best.outline) if one.family == "outline" else one for one in gains
         ]
@@ -102,12 +102,13 @@ class ViewSearch:
         labels = self.samples.labels[self.verdicts.checked[judge.counted]]
         if frame and (self.background is None or not beats_chance(judge.right(best), labels)):
             whole = reading(alone._replace(unstretch=False, fine_margins=False), frame)
-            both = reading(best, frame)
-            best = judge.better(both, judge.better(whole, best, by=1), by=1)
+            others = [whole, *(reading(start, frame) for start in (base, best) if start)]
+            for other in others:
+                best = judge.better(other, best, by=1)
         if base and judge.better(best, base, by=1) is base:
             return best
         # The outline may have been mere noise, so what to ignore is an open question again.
-        best = choose_poses(judge, self.given, best)
+        best = choose_poses(judge, self.given, best, GAIN_SHARE)
         if self.given["unstretch"] is None and not best.reads_frame_alone:
             best = judge.better(best._replace(unstretch=not best.unstretch), best, by=1)
         return best
