@@ -50,6 +50,5 @@ def beats_chance(right: np.ndarray, labels: np.ndarray) -> bool:
     True
     """
     chance = np.bincount(labels).max() / len(labels)
-    return right.mean() - chance > max(
-        (1 - chance) / 2, 3 * np.sqrt(chance * (1 - chance) / len(labels))
-    )
+    error = np.sqrt(chance * (1 - chance) / len(labels))
+    return bool(right.mean() - chance > max((1 - chance) / 2, 3 * error))
