@@ -3,7 +3,7 @@
 from abc import ABC
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -83,10 +83,15 @@ def decoding_kinds(decode_array: Callable[[type, Any], Any]) -> Callable[[type, 
 
 
 class FeatureSet(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fields=True):
-    """How images become named numbers. Without ``isolation``, images are taken as they are."""
+    """How images become named numbers. Without ``isolation``, images are taken as they are.
+
+    ``framing`` is how many spans of its shape a training image usually measured across. Kinds that
+    read the frame see that much around each object of a scene.
+    """
 
     kinds: tuple[Kind, ...]
     isolation: Isolation | None = None
+    framing: Annotated[float, msgspec.Meta(ge=1, le=100)] = 2.0
 
     def __post_init__(self) -> None:
         if len({kind.tag for kind in self.kinds}) < len(self.kinds):

@@ -77,7 +77,7 @@ class BaseModel(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
         """Every feature that one size of this model can compute."""
         if self.fixed is None or classifier.templates is None:
             return self.fixed
-        return FeatureSet((*self.fixed.kinds, classifier.templates), self.fixed.isolation)
+        return msgspec.structs.replace(self.fixed, kinds=(*self.fixed.kinds, classifier.templates))
 
     @cached_property
     def features(self) -> FeatureSet:
@@ -97,6 +97,12 @@ class BaseModel(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
             + self.classifier.familiarity.features
         )
         return list(dict.fromkeys(named))
+
+    @property
+    def reads_frame(self) -> bool:
+        """Whether its rules or checks see more of an image than the isolated shape."""
+        kinds = (self.features.catalogue[name][1] for name in self.names)
+        return self.features.isolation is None or any(kind.reads_frame for kind in kinds)
 
     def templates_of(self, classifier: Classifier) -> dict[str, FeatureKind]:
         """The learned templates that some rules use, by name, each with its kind."""

@@ -36,7 +36,8 @@ def classify(
     Every outcome has a prediction: one that is blank or unreadable has it as its status.
     """
     isolation = scene_isolation(model) if search else model.features.isolation
-    for outcome in process(items, isolation, model.predict_shapes, search):
+    framing = model.features.framing if search and model.reads_frame else None
+    for outcome in process(items, isolation, model.predict_shapes, search, framing=framing):
         item, found = outcome.item, outcome.results
         if outcome.scene:
             found = list(map(_placed, found, outcome.scene.objects))
@@ -50,8 +51,7 @@ def classify(
 
 def scene_isolation(model: BaseModel) -> Isolation:
     """How a model finds the objects of a scene; one that takes images whole is refused."""
-    kinds = (model.features.catalogue[name][1] for name in model.names)
-    if (isolation := model.features.isolation) is None or any(kind.reads_frame for kind in kinds):
+    if (isolation := model.features.isolation) is None:
         raise ShapeclfError(
             "This model takes each image whole, so it cannot classify the objects in one. "
             "Use a model that was trained with isolation, such as with --features templates."

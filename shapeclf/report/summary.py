@@ -110,8 +110,7 @@ def shortcut_warnings(model: BaseModel) -> list[Block]:
 def _background(model: BaseModel) -> list[Block]:
     if (accuracy := model.record.background) is None:
         return []
-    kinds = [model.features.catalogue[name][1] for name in model.names]
-    if model.features.isolation is None or any(kind.reads_frame for kind in kinds):
+    if model.reads_frame:
         use = "The object alone did not suffice, so this model reads the frame and may rely on it."
     else:
         use = "This model reads the object alone."

@@ -49,16 +49,20 @@ def process(
     function: Callable[[list[Shape]], Iterable[T]],
     search: Search | None = None,
     or_whole: bool = False,
+    framing: float | None = None,
 ) -> Iterator[Outcome[T]]:
     """Read a batch of images, and call a function that gives a result for each shape in a list.
 
     With ``search``, each image is a scene. Isolated shapes are small and go together; scenes and
     whole images may be huge, and go one at a time. With ``or_whole``, an image in which no shape
-    stands out is taken as it is.
+    stands out is taken as it is. With ``framing``, the function gets each object of a scene as a
+    `Scene.close_up`.
     """
     for group in [list(items)] if isolation and not search else ([item] for item in items):
         found = [_read(item, isolation, search, or_whole) for item in group]
         shapes = [shape for outcome in found for shape in outcome.shapes]
+        if framing and (scene := found[0].scene):
+            shapes = [scene.close_up(shape, framing) for shape in shapes]
         try:
             results = iter(function(shapes) if shapes else ())
         except ShapeclfError as error:

@@ -89,9 +89,17 @@ class Scene:
     roi: Box | None = None
     empty: np.ndarray | None = None
 
-    def crop(self, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+    def close_up(self, shape: Shape, framing: float) -> Shape:
+        """An object as if it were photographed alone, in a square of so many of its spans."""
+        x, y, width, height = shape.original_box
+        side = round(framing * shape.span)
+        left, top = x - (side - width) // 2, y - (side - height) // 2
+        image = self.crop(shape, (left, top, side, side))[0]
+        return replace(moved(shape, (-left, -top, 0, 0)), image=image)
+
+    def crop(self, shape: Shape, box: Box | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The image around one object with its neighbours painted out, and the object's mask."""
-        mask = mask_over(shape, box := crop_box(shape))
+        mask = mask_over(shape, box := box or crop_box(shape))
         if self.layout is None or self.cover is None:
             return mask, mask
         left, top = self.roi[:2] if self.roi else (0, 0)

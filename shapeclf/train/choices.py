@@ -69,8 +69,8 @@ def choose(
     found = []
     with Progress("Choosing what to read and ignore", len(left_out)) as progress:
         for unseen in left_out:
-            outline = choose_for_outline(Judge.without(of_outline, unseen), given)
-            found.append(search.choose(Judge.without(search.verdicts, unseen), outline))
+            first, second = (Judge.without(one, unseen) for one in (of_outline, search.verdicts))
+            found.append(search.choose(second, first, choose_for_outline(first, given)))
             progress.advance()
     avoided = () if search.background is None else ("darkness",)  # It reads the background.
     runs = [chosen._replace(jittered=bool(chosen.views), avoided=avoided) for chosen, _ in found]

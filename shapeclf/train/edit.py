@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.base import FeatureKind
-from shapeclf.features.kinds import FeatureSet
 from shapeclf.model.checks import LEEWAY, Familiarity
 from shapeclf.model.classifier import Classifier
 from shapeclf.model.model import BaseModel
@@ -75,7 +74,7 @@ def with_rules(
         for kind in edited.fixed.kinds
         if not templates_in(kind) or templates_in(kind).difference(dropped)
     )
-    return replace(edited, fixed=FeatureSet(tuple(kinds), edited.fixed.isolation), sizes=())
+    return replace(edited, fixed=replace(edited.fixed, kinds=tuple(kinds)), sizes=())
 
 
 def _forgetting(model: BaseModel) -> Record:

@@ -66,6 +66,10 @@ class Judge(NamedTuple):
     def right(self, chosen: Hyperparameters) -> np.ndarray:
         return self.verdicts[chosen][self.counted]
 
+    def accuracy(self, chosen: Hyperparameters) -> float:
+        """The weighted share of the rows that are right."""
+        return float(self.weights @ self.right(chosen) / max(self.weights.sum(), 1))
+
     def can_lose(self, base: Hyperparameters, by: float) -> bool:
         """Whether a choice makes enough mistakes for any other to lead it by so much."""
         return mcnemar_z(np.ones(len(self.weights)), self.right(base), self.weights) >= by

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from shapeclf._util.output import say
@@ -50,6 +51,7 @@ class Sample(NamedTuple):
     span: float = np.inf
     objects: int = 1
     is_flat: bool = False
+    side: float = np.inf
 
 
 def read_samples(
@@ -100,6 +102,9 @@ def _from_images(dataset: Dataset, options: Options, jobs: int | None) -> Sample
     batches = track(map_batches(work, items, jobs=jobs), "Reading images", len(items), len)
     outcomes = [outcome for batch in batches for outcome in batch]
     outcomes = [replace(outcome, item=item) for item, outcome in zip(items, outcomes, strict=True)]
+    framings = [one.side / one.span for o in outcomes if (one := o.result) and one.span]
+    framing = round(float(np.clip(np.median(framings or 1), 1, 100)), 2)
+    fixed = msgspec.structs.replace(fixed, framing=framing)
     searched = {feature.name for kind in options.searched_kinds for feature in kind.features()}
     samples = replace(
         _assemble(outcomes, len(dataset.train.items), encoders),
@@ -125,7 +130,7 @@ def _first_encoders(options: Options) -> list[Encoder]:
 
 
 def _varied(samples: Samples, options: Options) -> tuple[str, ...]:
-    """The families of the inside that are named, or that find more than a flat silhouette."""
+    """The families of the inside that are named, or that find more than lines or silhouettes."""
     if options.features is not None:
         return tuple(options.inside)
     columns = dict(
@@ -135,8 +140,10 @@ def _varied(samples: Samples, options: Options) -> tuple[str, ...]:
     def varies(name: str) -> bool:
         return name in columns and np.ptp(np.quantile(columns[name], [0.05, 0.95])) > EVEN
 
+    is_shaded = varies("darkness") or np.quantile(columns.get("mottling", 0), 0.9) > EVEN
+    is_drawn = samples.isolation and samples.isolation.drawing and not samples.isolation.faint
     tests = {
-        "markings": varies("darkness") or np.quantile(columns.get("mottling", 0), 0.9) > EVEN,
+        "markings": is_shaded and not is_drawn,
         "colour": varies("redness") or varies("yellowness"),
     }
     return tuple(name for name in options.inside if tests[name])
@@ -161,6 +168,7 @@ def _encode(fixed: FeatureSet, encoders: list[Encoder], shapes: list[Shape]) -> 
             shape.span * found,
             shape.objects,
             shape.is_flat,
+            shape.scale * max(shape.image.shape[:2]),
         )
         for shape, solid, found in zip(shapes, solids, is_found, strict=False)
     ]
@@ -196,7 +204,7 @@ def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder
     usable = [(i, o.item, o.result) for i, o in enumerate(outcomes) if o.result]
     usable = [(i, item, sample) for i, item, sample in usable if item.label in index]
     places, items, samples = zip(*usable, strict=True)
-    plain, solid, fingerprints, signatures, spans, objects, flats = zip(*samples, strict=True)
+    plain, solid, fingerprints, signatures, spans, objects, flats, _ = zip(*samples, strict=True)
     # Empty frames are alike without being copies, and must not be dealt out as one group.
     fingerprints = tuple(
         fingerprint(np.array(place)) if is_flat else mark

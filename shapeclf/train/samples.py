@@ -93,7 +93,11 @@ class Samples:
             kinds = (kind for kind in self.fixed.kinds if not kind.needs_isolation)
             return FeatureSet((*kinds, *learned))
         isolation = self._isolation(chosen.fill_holes)
-        return self.fixed and FeatureSet((*self.fixed.kinds, *learned), isolation)
+        if self.fixed is None:
+            return None
+        return msgspec.structs.replace(
+            self.fixed, kinds=(*self.fixed.kinds, *learned), isolation=isolation
+        )
 
     def values(self, fill_holes: bool) -> np.ndarray:
         """``features``, as ``(items, features)``."""

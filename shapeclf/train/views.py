@@ -13,11 +13,13 @@ from shapeclf.features.learning import Hyperparameters
 from shapeclf.features.templates.descriptor import TEACHERS, Descriptor, View
 from shapeclf.features.templates.encoders import DescriptorPart
 from shapeclf.model.record import Gain
+from shapeclf.train.compare import NEGLIGIBLE
 from shapeclf.train.hyperparameters import CLEAR, Given, choose_poses
 from shapeclf.train.judge import Judge, Verdicts
 from shapeclf.train.options import Options
 from shapeclf.train.shortcut import background_verdicts, beats_chance
 
+GOOD_ENOUGH = 0.98  # From this accuracy of the outline, nothing could add enough to be worth it.
 GAIN_SHARE = 0.1  # Of the mistakes, which a further family must end.
 
 
@@ -57,10 +59,13 @@ class ViewSearch:
         found = Descriptor.fit(samples.shapes(rows), names, False, seed).views
         return {view.name: view for view in found}
 
-    def choose(self, judge: Judge, outline: Hyperparameters) -> tuple[Hyperparameters, list[Gain]]:
-        """Start from what suits the outline. Also gives what each family added."""
+    def choose(
+        self, judge: Judge, of_outline: Judge, outline: Hyperparameters
+    ) -> tuple[Hyperparameters, list[Gain]]:
+        """Start from what ``of_outline`` chose for the outline. Also says what each family adds."""
         has_outline = "templates" in self.options.families
-        if not self.families or not (self.is_named or judge.can_lose(outline, CLEAR)):
+        is_open = of_outline.can_lose(outline, CLEAR) and of_outline.accuracy(outline) < GOOD_ENOUGH
+        if not self.families or not (self.is_named or is_open):
             return outline, []
         parts = [
             DescriptorPart(v, outline.unstretch and v.region != "frame")
@@ -75,7 +80,7 @@ class ViewSearch:
             )
             if self.is_named:
                 best = tried
-            else:
+            elif not is_first or judge.accuracy(tried) - judge.accuracy(best) > NEGLIGIBLE:
                 best = judge.better(tried, best, CLEAR if is_first else 1.5, GAIN_SHARE)
             gains.append(Gain(family, _accuracy(judge, tried), best is tried))
         if best.outline and best.views and not self.is_named:
@@ -104,7 +109,7 @@ class ViewSearch:
             whole = reading(alone._replace(unstretch=False, fine_margins=False), frame)
             others = [whole, *(reading(start, frame) for start in (base, best) if start)]
             for other in others:
-                best = judge.better(other, best, by=1)
+                best = judge.better(other, best, by=CLEAR if other is whole else 1)
         if base and judge.better(best, base, by=1) is base:
             return best
         # The outline may have been mere noise, so what to ignore is an open question again.

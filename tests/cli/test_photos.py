@@ -156,3 +156,15 @@ def test_blank_images_count_as_wrong(cli, tmp_path):
         40 - blank,
     )
     assert f"count as wrong: {blank}." in report
+
+
+def test_frame_markings_see_each_object_of_a_scene_as_if_alone(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("shapeclf.train.views.ViewSearch.regions", ["frame"])
+    options = ("--features", "templates,markings", "--max-conditions", 0)
+    model, _ = train(cli, tmp_path, {"bars": bars, "rings": rings}, *options, count=10)
+    assert model.reads_frame and model.features.framing == pytest.approx(64 / 43, abs=0.1)
+    random = np.random.default_rng(3)
+    scene = np.hstack([make(random) for make in (bars, rings, rings, bars)])
+    found = model.objects(np.pad(scene, ((40, 40), (40, 40), (0, 0)), "edge"))
+    guesses = [one.guess for one in sorted(found, key=lambda one: one.x)]
+    assert guesses == ["bars", "rings", "rings", "bars"]
