@@ -59,8 +59,8 @@ def test_dependencies_are_declared_if_and_only_if_used():
     modules = {name[0] for _, name in imports()} - sys.stdlib_module_names - {"shapeclf"}
     owners = packages_distributions()
     used = {owners.get(name, [name])[0].lower().replace("_", "-") for name in modules}
-    # tifffile loads its codecs, dask's extra brings distributed, and torch brings triton.
-    assert used - {"distributed", "triton"} == declared - {"imagecodecs", "dask"}
+    # Dask's extra brings distributed, and torch brings triton.
+    assert used - {"distributed", "triton"} == declared - {"dask"}
 
 
 def test_libraries_stay_in_their_homes():

@@ -12,10 +12,11 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from shapeclf.errors import ShapeclfError
+from shapeclf.io import png
 from shapeclf.io.faults import MAX_PIXELS, RefusedError, check_extent, fault_of
 from shapeclf.io.levels import flatten, to_uint8
 
-DECODERS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "JPEG2000")
+DECODERS = ("JPEG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "JPEG2000")
 TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")
 
@@ -98,7 +99,7 @@ def looks_like_image(path: str) -> bool:
     """Tell by its first bytes whether a file is in a format that can be read."""
     try:
         with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
-            if file.read(4) not in TIFF_STARTS:
+            if not file.read(8).startswith((png.START, *TIFF_STARTS)):
                 Image.open(file, formats=DECODERS)
     except (UnidentifiedImageError, ValueError):
         return False
@@ -120,10 +121,13 @@ def _opened(
 
 
 def _identify(file: BinaryIO, indices: bool) -> Image.Image | np.ndarray:
-    """TIFF is decoded by tifffile, and every other format by Pillow."""
+    """libpng decodes PNG, tifffile TIFF, and Pillow every other format."""
     start = file.read(12)
     if not start:
         raise RefusedError("is an empty file. Copy or export it again.")
+    if start.startswith(png.START):
+        file.seek(0)
+        return png.decode_png(file.read(), indices)
     if start[:4] in TIFF_STARTS:
         from shapeclf.io.tiff import decode_tiff
 
@@ -133,8 +137,6 @@ def _identify(file: BinaryIO, indices: bool) -> Image.Image | np.ndarray:
     # The further frames of a phone's MPO are previews and depth maps.
     many = image.format != "MPO" and getattr(image, "is_animated", False)
     check_extent(*image.size, many)
-    if image.format == "PNG" and image.tile and image.tile[0].args == "RGB;16B":
-        return _deep_png(file, image)
     return image
 
 
@@ -145,16 +147,6 @@ def _heic() -> tuple[str, ...]:
         raise RefusedError("is HEIC, which needs: pip install 'shapeclf[heic]'") from None
     pillow_heif.register_heif_opener()
     return ("HEIF", "AVIF")
-
-
-def _deep_png(file: BinaryIO, image: Image.Image) -> Image.Image | np.ndarray:
-    """Pillow gives one byte of each 16-bit colour sample, so ask it for the other one too."""
-    if np.max(image.getextrema()[:3]) >= 64:
-        return image
-    low = Image.open(file, formats=["PNG"])
-    low.tile = [low.tile[0]._replace(args="RGB;16L")]
-    high, low_byte = (np.asarray(ImageOps.exif_transpose(one), np.uint16) for one in (image, low))
-    return high << 8 | low_byte
 
 
 def _decode(image: Image.Image, max_side: int | None) -> tuple[np.ndarray, int]:

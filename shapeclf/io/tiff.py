@@ -9,8 +9,7 @@ import tifffile
 from tifffile import PHOTOMETRIC
 
 from shapeclf.io.faults import RefusedError, check_extent
-
-ORIENTATION = 274  # The tag.
+from shapeclf.io.orientation import ORIENTATION, upright
 
 _is_reading = ContextVar("is_reading", default=False)
 # Faults are raised and named by the caller. Other users of tifffile keep its log.
@@ -38,7 +37,7 @@ def decode_tiff(file: BinaryIO, indices: bool = False) -> np.ndarray:
             values = page.asarray(maxworkers=1)
             values = np.moveaxis(values, 0, -1) if page.axes == "SYX" else values
             values = values if indices else _as_light(values, page)
-            return _upright(values, page.tags.valueof(ORIENTATION, 1))
+            return upright(values, page.tags.valueof(ORIENTATION, 1))
     finally:
         _is_reading.reset(token)
 
@@ -67,15 +66,3 @@ def _as_light(values: np.ndarray, page: tifffile.TiffPage) -> np.ndarray:
             np.dstack([100 * (values[..., 0] / np.iinfo(values.dtype).max), signed])
         )
     return values
-
-
-def _upright(values: np.ndarray, orientation: int) -> np.ndarray:
-    """Undo an orientation from 1 to 8, as Exif numbers them.
-
-    >>> _upright(np.array([[1, 2]]), 6), _upright(np.array([[1, 2]]), 2)
-    (array([[1],
-           [2]]), array([[2, 1]]))
-    """
-    values = values.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else values
-    down, across = (-1 if orientation in flips else 1 for flips in ((3, 4, 7, 8), (2, 3, 6, 7)))
-    return values[::down, ::across]

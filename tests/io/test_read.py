@@ -8,7 +8,7 @@ import pillow_heif
 import pytest
 import tifffile
 from numpy.testing import assert_array_equal
-from PIL import Image
+from PIL import Image, ImageOps
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.read import read_image, read_labels
@@ -133,12 +133,23 @@ def test_pngs_of_any_size_keep_their_colours(tmp_path, mode, width):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_a_tiff_is_turned_as_a_png_is(tmp_path, orientation):
+def test_every_orientation_is_undone_as_pillow_would(tmp_path, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    for name in ("a.tif", "a.png"):
+    for name in ("a.png", "a.tif"):
         GREY.save(tmp_path / name, exif=exif)
-    assert_array_equal(read_image(tmp_path / "a.tif").pixels, read_image(tmp_path / "a.png").pixels)
+        expected = ImageOps.exif_transpose(Image.open(tmp_path / "a.png"))
+        assert_array_equal(read_image(tmp_path / name).pixels, expected)
+
+
+@pytest.mark.parametrize("bits", [1, 2, 4, 8])
+def test_a_palette_of_any_depth_gives_its_greys_or_its_numbers(tmp_path, bits):
+    numbers = np.random.default_rng(0).integers(2**bits, size=(20, 21), dtype=np.uint8)
+    image, greys = Image.fromarray(numbers), np.arange(255, 255 - 2**bits, -1, np.int16)
+    image.putpalette(greys.repeat(3).tolist())
+    image.save(tmp_path / "a.png", bits=bits)
+    assert_array_equal(read_image(tmp_path / "a.png").pixels, greys[numbers])
+    assert_array_equal(read_labels(tmp_path / "a.png"), numbers)
 
 
 def test_cut_out_of_many_colours_stands_out_whole():
@@ -208,7 +219,9 @@ def test_heic_without_its_extra_names_the_extra(tmp_path, monkeypatch):
         read_image(tmp_path / "a.heic")
 
 
-@pytest.mark.parametrize("name", ["palette.png", "cmyk.jpg", "lzw.tif", "a.gif", "a.webp", "a.bmp"])
+@pytest.mark.parametrize(
+    "name", ["grey.png", "palette.png", "cmyk.jpg", "lzw.tif", "a.gif", "a.webp", "a.bmp"]
+)
 def test_damage_gives_an_image_or_a_message(tmp_path, name):
     path, random = tmp_path / name, np.random.default_rng(0)
     FORMATS[name](path)

@@ -1,0 +1,49 @@
+"""Decode PNG with libpng, which keeps all 16 bits and checks every checksum of the pixels."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from imagecodecs import png_decode
+from PIL import Image
+
+from shapeclf.io.faults import check_extent
+from shapeclf.io.orientation import ORIENTATION, upright
+
+START = b"\x89PNG\r\n\x1a\n"
+GREY, PALETTE = 0, 3  # Colour types.
+
+
+def decode_png(data: bytes, indices: bool = False) -> np.ndarray:
+    """Read upright values; with ``indices``, a palette's numbers are kept as they are."""
+    chunks = list(_chunks(memoryview(data)))
+    body = {name: chunk[8:-4] for name, chunk in chunks}
+    width, height, depth, colour = struct.unpack_from(">IIBB", body[b"IHDR"])
+    check_extent(width, height, many=sum(name == b"fcTL" for name, _ in chunks) > 1)
+
+    # Other chunks change no value, and libpng warns of many harmless ones.
+    header, kept = bytes(chunks[0][1]), [b"PLTE", b"tRNS", b"IDAT", b"IEND"]
+    palette = np.frombuffer(body.get(b"PLTE", b""), np.uint8).reshape(-1, 3)
+    is_grey = colour == PALETTE and b"tRNS" not in body and (palette == palette[:, :1]).all()
+    if as_indices := colour == PALETTE and (indices or is_grey):  # libpng would give RGB.
+        fields = header[4:17] + bytes([GREY]) + header[18:21]
+        header, kept = header[:4] + fields + struct.pack(">I", zlib.crc32(fields)), kept[2:]
+    values = png_decode(b"".join([START, header, *(c for name, c in chunks if name in kept)]))
+    if (as_indices or (indices and colour == GREY)) and depth < 8:
+        values //= 255 // (2**depth - 1)  # libpng stretches shallow greys.
+    if as_indices and not indices:
+        values = cv2.LUT(values, np.pad(palette[:, 0], (0, 256 - len(palette))))
+    if b"eXIf" in body:
+        (exif := Image.Exif()).load(bytes(body[b"eXIf"]))
+        values = upright(values, exif.get(ORIENTATION, 1))
+    return values
+
+
+def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
+    """Each chunk's name, and the whole of it: length, name, content and checksum."""
+    start, name = len(START), b""
+    while start + 8 <= len(data) and name != b"IEND":
+        length, name = struct.unpack_from(">I4s", data, start)
+        yield name, data[start : (start := start + length + 12)]
