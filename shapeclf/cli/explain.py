@@ -1,5 +1,8 @@
 """``shapeclf explain``."""
 
+import hashlib
+import json
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -15,17 +18,20 @@ FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 @click.argument("model_file", metavar="MODEL", type=click.Path(readable=False))
 @click.argument("image", type=click.Path(readable=False))
 @options.output("Also draw the evidence on the image: PNG, JPEG, SVG or PDF.", metavar="FILE.png")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every place.")
 @options.force
-def command(model_file: str, image: str, output: Path | None, force: bool) -> None:
+def command(model_file: str, image: str, output: Path | None, as_json: bool, force: bool) -> None:
     """Say why one image got its answer.
 
     Prints the rules that were tried, each value beside its threshold, the closest templates,
-    and the nearest change that would give another class.
+    the lead over the runner-up and where on the image it lies, the checks that passed, and the
+    model's hash.
 
     \b
     Examples:
       shapeclf explain parts.model photo.jpg
       shapeclf explain parts.model photo.jpg -o why.png
+      shapeclf explain parts.model photo.jpg --json
     """
     from shapeclf.model.explain import explain
     from shapeclf.model.storage import load
@@ -34,7 +40,11 @@ def command(model_file: str, image: str, output: Path | None, force: bool) -> No
         raise click.BadParameter(f"end the name in {', '.join(FORMATS)}.", param_hint="-o")
     check_output(output, force, [model_file, image])
     explanation = explain(load(model_file).readable(), image)
-    click.echo(safe_text(explanation, lines=True))
+    with open(model_file, "rb") as file:
+        explanation = replace(
+            explanation, file_hash=hashlib.file_digest(file, "sha256").hexdigest()
+        )
+    click.echo(json.dumps(explanation.to_dict()) if as_json else safe_text(explanation, lines=True))
     if output:
         from shapeclf.report.evidence import save_evidence
 

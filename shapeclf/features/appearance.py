@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from shapeclf.features.base import Feature, FeatureKind, Invariances, Mark
+from shapeclf.features.places import Places
 from shapeclf.segment.shape import Shape
 
 SIDE = 64  # A longer close-up is reduced to this.
@@ -100,11 +101,24 @@ class _Appearance(FeatureKind, frozen=True):
         return Invariances()
 
     def features(self) -> list[Feature]:
-        return [Feature(name, words) for name, (words, _) in self.measures.items()]
+        return [
+            Feature(name, words, suffix="°", grain=5)
+            if name == "hue"
+            else Feature(name, words, grain=0.02)
+            for name, (words, _) in self.measures.items()
+        ]
 
     def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
         values = [[self.measures[n][1](one) for n in names] for one in map(self._close_up, shapes)]
         return np.array(values, np.float32).reshape(len(shapes), len(names))
+
+    def locate(self, shape: Shape, name: str) -> Places:
+        """The spots that are counted, or else all of the inside."""
+        if name.endswith("spots") and (spots := self.evidence(shape, name)[1].lines):
+            return Places.along(spots)
+        one = self._close_up(shape)
+        inside = one.origin + one.step * np.argwhere(one.inside)[:, ::-1]
+        return Places(inside, np.ones(len(inside))).scaled_to(1)
 
     def evidence(self, shape: Shape, name: str) -> list[Mark]:
         """The region that is read, and any spots that are counted."""
@@ -124,6 +138,7 @@ class Shading(_Appearance, tag="markings", frozen=True):
     array([[1., 0.]], dtype=float32)
     """
 
+    source: ClassVar[str] = "markings"
     measures: ClassVar = {
         "darkness": ("how much darker it is than its background (−1 to 1)", CloseUp.darkness),
         "mottling": ("how much the grey varies inside it (0 when even)", CloseUp.mottling),
@@ -145,6 +160,7 @@ class Colour(_Appearance, tag="colour", frozen=True):
     array([[120.  ,  -0.99]], dtype=float32)
     """
 
+    source: ClassVar[str] = "colour"
     measures: ClassVar = {
         "hue": (
             "hue of its mean colour, in degrees (0 red, 60 yellow, 120 green, 240 blue)",

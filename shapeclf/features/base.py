@@ -8,6 +8,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 import msgspec
 import numpy as np
 
+from shapeclf.features.places import Places
 from shapeclf.segment.shape import Shape
 
 
@@ -18,13 +19,17 @@ class Feature:
     ``words`` is a plain line on what it measures. Among rules that are otherwise equal, those on
     features of lower ``rank`` win: 0 ignores position and scale, 1 depends on either, and -1 is
     for the few that anyone knows.
-    Features of the same ``unit`` may be compared with each other.
+    Features of the same ``unit`` may be compared with each other. ``suffix`` follows a value in
+    an explanation, such as ``mm``. ``grain`` is about the least difference that a person would
+    see; of equally good conditions, one whose margin is finer than that loses.
     """
 
     name: str
     words: str
     rank: int = 0
     unit: str | None = None
+    suffix: str = ""
+    grain: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,13 @@ def fit_marks(lines: Sequence[np.ndarray], poor: Sequence[np.ndarray]) -> list[M
         for start, stop in itertools.pairwise([0, *np.flatnonzero(np.diff(flags)) + 1, len(line)]):
             runs[bool(flags[start])].append(line[start : stop + 1])
     return [Mark(runs[False], "fit"), Mark(runs[True], "misfit")]
+
+
+class Contrast(NamedTuple):
+    """A template's picture as uint8 RGB, and the rival template that it is set against, if any."""
+
+    picture: np.ndarray
+    rival: str | None = None
 
 
 class Invariances(NamedTuple):
@@ -79,6 +91,8 @@ class FeatureKind(
 
     needs_isolation: ClassVar[bool] = True
     is_readable: ClassVar[bool] = True
+    source: ClassVar[str] = "outline"
+    """What its features read, in a word: ``outline``, ``markings`` or ``colour``."""
     legend: ClassVar[str] = ""
     """How to read its pictures, where that is not plain."""
     per_template: ClassVar[tuple[str, ...]] = ()
@@ -115,6 +129,17 @@ class FeatureKind(
         """Show where on the image the value of one feature comes from."""
         raise NotImplementedError
 
+    def locate(self, shape: Shape, name: str) -> Places:
+        """Where a feature is read, in amounts that sum to 1: by default, along its `evidence`."""
+        return Places.along(line for mark in self.evidence(shape, name) for line in mark.lines)
+
+    def attribute(self, shape: Shape, winner: str, loser: str) -> dict[str, Places] | None:
+        """Lay the difference of two match features out on the image exactly, by `source`.
+
+        None means that it cannot, and then the difference is spread by `locate`.
+        """
+        return None
+
     def templates_behind(self, names: Collection[str]) -> list[str]:
         """Name the learned templates behind some features. Each adds one to a model's size."""
         return []
@@ -131,6 +156,14 @@ class FeatureKind(
     def picture(self, template: str) -> np.ndarray:
         """Draw a learned template, as uint8 RGB."""
         raise NotImplementedError
+
+    def contrast(self, template: str) -> Contrast:
+        """A template's picture, with what its numbers reward and punish where that hides them."""
+        return Contrast(self.picture(template))
+
+    def learned_numbers(self) -> tuple[int, int]:
+        """How many learned numbers each template holds, and how many all share; 0 if unknown."""
+        return 0, 0
 
     def without(self, templates: Collection[str]) -> Self:
         """The same kind less some of its learned templates."""

@@ -100,6 +100,8 @@ class Corners(FeatureKind, tag="corners", frozen=True):
                 Feature(
                     f"{name}.anywhere",
                     f"best match to a {probe.words}, at any place and angle (0–255)",
+                    suffix="of 255",
+                    grain=10,
                 ),
                 Feature(
                     f"{name}.count", f"number of places like a {probe.words}, give or take 30°"

@@ -11,6 +11,7 @@ import numpy as np
 from shapeclf._util.arrays import check_array
 from shapeclf.features.base import Feature, Invariances, Mark, fit_marks, match_name
 from shapeclf.features.learning import Encoder, LearnedKind
+from shapeclf.features.places import Places
 from shapeclf.features.templates import sketch
 from shapeclf.morphology.poses import Poses
 from shapeclf.segment.shape import Shape
@@ -206,6 +207,9 @@ class Elements(LearnedKind, tag="elements", frozen=True):
     def templates_behind(self, names: Collection[str]) -> list[str]:
         return [self.names[index] for index in self._behind(names)]
 
+    def learned_numbers(self) -> tuple[int, int]:
+        return self.size**2 + 1, 0
+
     def picture(self, template: str) -> np.ndarray:
         """Hit cells are blue and miss cells orange, paler where weaker; don't-care is white."""
         weights = self.weights[self.names.index(template), ..., None]
@@ -228,14 +232,46 @@ class Elements(LearnedKind, tag="elements", frozen=True):
             for mark in self._marks(shape, own[best], maps[best], peak)
         ]
 
+    def attribute(self, shape: Shape, winner: str, loser: str) -> dict[str, Places] | None:
+        if not (self._table[winner][1] and self._table[loser][1]):
+            return None
+        ours, (positions, amounts) = self._terms(shape, winner), self._terms(shape, loser)
+        return {"outline": Places.join([ours, Places(positions, -amounts)])}
+
+    def _terms(self, shape: Shape, name: str) -> Places:
+        """The best element's match, less 100, by cell.
+
+        A soft extreme is a weighted mean over cells, and a hard one lies in its worst cells. The
+        bias has no place, and is shared by all the cells that matter.
+        """
+        own, [canvas] = self._table[name][1], self.canvas([shape])
+        maps = self._maps(self._bank(own), canvas)
+        best, pose, y, x = map(int, np.unravel_index(maps.argmax(), maps.shape))
+        window = self.poses.apply(canvas[None])[0, pose, y : y + self.size, x : x + self.size] / 255
+        weights, terms = self.weights[own[best]], np.zeros(window.shape)
+        for side, faults in ((weights > 0, weights - window), (weights < 0, window - weights - 1)):
+            if side.any():
+                below = faults[side] - faults[side].max()
+                shares = below == 0 if self.alpha is None else np.exp(self.alpha * below)
+                terms[side] = -100 * faults[side] * shares / shares.sum()
+        matters = weights != 0 if weights.any() else np.ones(weights.shape, bool)
+        bias = (maps[best, pose, y, x] - 100 - terms.sum()) / matters.sum()
+        back = cv2.invertAffineTransform(self._to_window(shape, pose, y, x))
+        cells = np.argwhere(matters)[:, ::-1] @ back[:, :2].T + back[:, 2]
+        return Places(shape.to_image(cells), terms[matters] + bias)
+
+    def _to_window(self, shape: Shape, pose: int, y: int, x: int) -> np.ndarray:
+        """The 2×3 matrix from ``shape.cover`` to a window of the posed canvas."""
+        placed = np.vstack([self.canvas.placement(shape)[0], (0, 0, 1)])
+        return self.poses.matrix(pose, (self.canvas.side,) * 2) @ placed - [[0, 0, x], [0, 0, y]]
+
     def _marks(self, shape: Shape, index: int, matches: np.ndarray, peak: int) -> list[Mark]:
         from scipy.ndimage import map_coordinates
         from skimage.measure import find_contours
 
         pose, y, x = np.unravel_index(peak, matches.shape)
         side, weights = self.canvas.side, self.weights[index]
-        placed = np.vstack([self.canvas.placement(shape)[0], (0, 0, 1)])
-        forth = self.poses.matrix(int(pose), (side, side)) @ placed - [[0, 0, x], [0, 0, y]]
+        forth = self._to_window(shape, int(pose), int(y), int(x))
         back = cv2.invertAffineTransform(forth)
         hits = find_contours(np.pad(weights, 1), max(weights.max() / 10, 1e-3))
         guides = [shape.to_image((line[:, ::-1] - 1) @ back[:, :2].T + back[:, 2]) for line in hits]

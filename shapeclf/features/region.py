@@ -10,13 +10,14 @@ from shapeclf.segment.outline import POINTS, as_pairs
 from shapeclf.segment.shape import Shape
 
 CIRCLE = np.exp(2j * np.pi * np.arange(65) / 64)
+TIP, ROOT = 0.25, 0.6  # Depths under the hull, as shares of the deepest.
 
 
 class Region:
     """One isolated shape, in the pixels of its ``cover``. Outlines ignore holes."""
 
-    def __init__(self, shape: Shape, least_dent: float = 0.0) -> None:
-        self.shape, self.least_dent = shape, least_dent
+    def __init__(self, shape: Shape, least_dent: float = 0.0, least_tooth: float = 0.0) -> None:
+        self.shape, self.least_dent, self.least_tooth = shape, least_dent, least_tooth
         self.edge, self.perimeter = shape.outlines[0]
         self.outlines = [as_pairs(points) for points, _ in shape.outlines]
 
@@ -107,6 +108,25 @@ class Region:
         corners = cv2.convexHull(np.ascontiguousarray(self.outlines[0][::4]), returnPoints=False)
         depths, floors = _deepest(self.edge, 4 * np.sort(corners.ravel()))
         return depths / self.length, floors
+
+    @cached_property
+    def under_hull(self) -> np.ndarray:
+        """How far each point of the edge lies under the chord of the hull that spans it."""
+        corners = np.sort(cv2.convexHull(self.outlines[0], returnPoints=False).ravel())
+        after = np.searchsorted(corners, np.arange(POINTS), "right")
+        start = self.edge[corners[after - 1]]
+        chord = self.edge[corners[after % len(corners)]] - start
+        return np.abs(((self.edge - start) * chord.conjugate()).imag) / (np.abs(chord) + 1e-9)
+
+    @cached_property
+    def teeth(self) -> np.ndarray:
+        """Where along the edge each tooth rises, by hysteresis on the depth under the hull."""
+        depths = self.under_hull
+        if (deepest := depths.max()) < self.least_tooth * self.length:
+            return np.empty(0, np.intp)
+        clear = np.flatnonzero((depths > ROOT * deepest) | (depths <= TIP * deepest))
+        is_tip = depths[clear] <= TIP * deepest
+        return clear[is_tip & ~np.roll(is_tip, 1)]
 
     def circle_line(self) -> list[np.ndarray]:
         return [as_pairs(self.circle[0] + self.circle[1] * CIRCLE)]

@@ -24,10 +24,15 @@ class Size(FeatureKind, tag="size", frozen=True):
         return Invariances()
 
     def features(self) -> list[Feature]:
+        unit = self.unit
         return [
-            Feature("length", f"diameter of the smallest circle around it, in {self.unit}", 1),
-            Feature("width", f"width of the smallest rectangle around it, in {self.unit}", 1),
-            Feature("area", f"area without its holes, in square {self.unit}", 1),
+            Feature(
+                "length", f"diameter of the smallest circle around it, in {unit}", 1, None, unit
+            ),
+            Feature(
+                "width", f"width of the smallest rectangle around it, in {unit}", 1, None, unit
+            ),
+            Feature("area", f"area without its holes, in square {unit}", 1, None, f"{unit}²"),
         ]
 
     def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,12 @@ from shapeclf.io.read import Source
 from shapeclf.model.checks import Status
 from shapeclf.model.columns import Columns, closest_class
 from shapeclf.model.counterfactual import Counterfactual, nearest_counterfactual
+from shapeclf.model.lead import Lead, Place, condition_lead, shares_in_words, template_lead
 from shapeclf.model.model import BaseModel
+from shapeclf.model.passed import Passed, passed_checks
 from shapeclf.model.predict import classify
 from shapeclf.model.prediction import Prediction
+from shapeclf.model.storage import digest
 from shapeclf.rules import tree
 from shapeclf.rules.apply import holds
 from shapeclf.rules.text import format_expression, format_lines, format_name
@@ -72,6 +76,12 @@ class Explanation:
     flip
         The nearest change that gives another class, if any does. ``rival`` is the line that would
         give it, as this image reads on it now.
+    lead
+        How far the answer is ahead of the runner-up, and where on the image that lies.
+    passed
+        The checks that found no fault.
+    file_hash
+        The SHA-256 of the model's file, where it was read from one; see `model_hash`.
     """
 
     model: BaseModel = field(repr=False)
@@ -84,6 +94,9 @@ class Explanation:
     closest: tuple[Likeness, ...] = field(default=(), repr=False)
     flip: Counterfactual | None = None
     rival: Step | None = field(default=None, repr=False)
+    lead: Lead | None = field(default=None, repr=False)
+    passed: tuple[Passed, ...] = field(default=(), repr=False)
+    file_hash: str | None = field(default=None, repr=False)
 
     @property
     def status(self) -> Status:
@@ -96,8 +109,18 @@ class Explanation:
 
     @property
     def runner_up(self) -> str | None:
-        """The class that the least change would give."""
-        return self.flip.label if self.flip else None
+        """The next closest class where templates decide; else what the least change would give."""
+        return self.lead.runner_up if self.lead else None
+
+    @property
+    def evidence(self) -> list[Place]:
+        """Places in the upright original whose points sum to the lead, most points first."""
+        return self.lead.in_original(self.lead.places) if self.lead else []
+
+    @cached_property
+    def model_hash(self) -> str:
+        """The SHA-256 of the model's file: the one it was read from, or that it would save as."""
+        return self.file_hash or digest(self.model)
 
     @property
     def verdict(self) -> str:
@@ -114,10 +137,54 @@ class Explanation:
         """The `flip`, as a sentence."""
         if self.flip is None:
             return "No change was found that gives another class."
-        changes = " and ".join(_change(*change) for change in self.flip.changes)
+        changes = " and ".join(
+            _change(*change) + _suffix(self.model, change.feature) for change in self.flip.changes
+        )
         return (
             f"It would be {format_name(self.flip.label)}, by rule {self.flip.rule}, if {changes}."
         )
+
+    @property
+    def margin(self) -> list[str]:
+        """The `lead` in sentences, with the nearest change where that says more."""
+        if (lead := self.lead) is None:
+            return [self.nearest_change] if self.steps else []
+        amounts = lead.places.amounts
+        start = f"{format_name(self.guess or '')} leads {format_name(lead.runner_up)} by"
+        if lead.basis == "conditions":
+            size = f"{start} {lead.points:.3g} points: that change, in per cent of the usual range."
+            return [self.nearest_change, size, shares_in_words(lead.shares)]
+        sides = f": {amounts.clip(0).sum():.2f} for, {abs(amounts.clip(None, 0).sum()):.2f} against"
+        lines = [f"{start} {lead.points:.2f} points of match{sides * lead.is_exact}."]
+        matches = set(map(match_name, self.model.classes))
+        is_by_rule = self.flip and any(one.feature not in matches for one in self.flip.changes)
+        return [*lines, shares_in_words(lead.shares), *[self.nearest_change] * bool(is_by_rule)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``explain --json`` prints."""
+        result, lead = self.result, self.lead
+        return {
+            "path": result.path,
+            "status": result.status,
+            "prediction": result.prediction,
+            "guess": result.guess,
+            "confidence": result.confidence,
+            "rule": result.rule,
+            "declined": self.declined,
+            "runner_up": self.runner_up,
+            "lead": round(lead.points, 4) if lead else 0.0,
+            "basis": lead.basis if lead else None,
+            "exact": bool(lead and lead.is_exact),
+            "shares": {name: round(own, 4) for name, own in (lead.shares if lead else {}).items()},
+            "values": {name: _number(value) for name, value in self.values.items()},
+            "changes": [
+                {"feature": name, "from": _number(old), "to": _number(new)}
+                for name, old, new in (self.flip.changes if self.flip else ())
+            ],
+            "passed": [one._asdict() for one in self.passed],
+            "model_sha256": self.model_hash,
+            "evidence": _rounded(self.evidence, round(lead.points, 4)) if lead else [],
+        }
 
     def __str__(self) -> str:
         return "\n".join(self._lines())
@@ -126,8 +193,17 @@ class Explanation:
         yield f"{self.result.path}: {self.verdict}" if self.result.path else self.verdict
         if self.declined:
             yield f"Declined: {self.declined}."
-        if not self.steps:
-            return
+        if self.steps:
+            yield from self._reasons()
+        if self.passed:
+            yield "\nChecks passed"
+            checks = _padded([one.check for one in self.passed])
+            yield from (
+                f"  not {c}  {one.words}" for c, one in zip(checks, self.passed, strict=True)
+            )
+        yield f"\nModel: sha256 {self.model_hash}"
+
+    def _reasons(self) -> Iterator[str]:
         yield "\nRules, in order"
         for step in self.steps:
             yield f"  {step.number}. {step.text}  <- {'decides' if step.fired else 'does not hold'}"
@@ -135,6 +211,11 @@ class Explanation:
             for test, reading in zip(tests, step.readings, strict=True):
                 truth = "yes" if reading.holds else "no"
                 yield f"       {truth:<3}  {test}  ({reading.measured})"
+        conditions = (reading.condition for step in self.steps for reading in step.readings)
+        if named := list(dict.fromkeys(n for one in conditions for n in tree.feature_names(one))):
+            yield "\nWhat they measure"
+            for padded, name in zip(_padded(list(map(format_name, named))), named, strict=True):
+                yield f"  {padded}  {self.model.features.catalogue[name][0].words}"
         if closest := self.closest[:CLOSEST]:
             yield "\nClosest templates"
             labels = _padded([format_name(one.label) for one in closest])
@@ -142,7 +223,11 @@ class Explanation:
             for label, name, one in zip(labels, names, closest, strict=True):
                 yield f"  {label}  template {name}  matches {one.match:.4g}"
         yield f"\nRunner-up: {format_name(self.runner_up) if self.runner_up else 'none'}"
-        yield f"  {self.nearest_change}"
+        yield from (f"  {sentence}" for sentence in self.margin)
+        if (lead := self.lead) and lead.is_exact:
+            for x, y, points in lead.in_original(lead.spots):
+                side = "for" if points > 0 else "against"
+                yield f"  {points:+8.2f}  {side:<7}  around x {x:.0f}, y {y:.0f}"
 
 
 def explain(model: BaseModel, source: Source) -> Explanation:
@@ -164,6 +249,13 @@ def _explain(model: BaseModel, shape: Shape, result: Prediction) -> Explanation:
     values = dict(zip(model.names, result.values.tolist(), strict=True))
     columns = {name: np.array([value], np.float32) for name, value in values.items()}
     flip = nearest_counterfactual(classifier.rules, model.classes, classifier.quantiles, values)
+    closest = _closest(model, shape, values)
+    if classifier.rules.otherwise is None and result.rule > len(classifier.rules.rules):
+        assert result.guess is not None
+        second = next(one.label for one in closest if one.label != result.guess)
+        lead: Lead | None = template_lead(model, shape, values, result.guess, second)
+    else:
+        lead = flip and condition_lead(model, shape, values, flip)
     return Explanation(
         model,
         result,
@@ -172,10 +264,28 @@ def _explain(model: BaseModel, shape: Shape, result: Prediction) -> Explanation:
         _declined(model, shape, result, values),
         values,
         tuple(_step(model, columns, line + 1, result.rule) for line in range(result.rule)),
-        _closest(model, shape, values),
+        closest,
         flip,
         _step(model, columns, flip.rule, result.rule) if flip else None,
+        lead,
+        tuple(passed_checks(model, shape, result, values)),
     )
+
+
+def _number(value: float) -> float | None:
+    """The shortest decimal of a float32, or None for what JSON cannot hold."""
+    return float(str(np.float32(value))) if np.isfinite(value) else None
+
+
+def _rounded(places: list[Place], total: float) -> list[dict[str, float]]:
+    """Round the running sum and not each place, so that the places keep their total."""
+    sums = np.cumsum([0, *(place.points for place in places)]).round(6)
+    sums[-1] = total
+    return [
+        {"x": round(place.x, 1), "y": round(place.y, 1), "points": round(points, 6)}
+        for place, points in zip(places, np.diff(sums).tolist(), strict=True)
+        if points
+    ]
 
 
 def beside(value: float, other: float) -> str:
@@ -191,6 +301,12 @@ def beside(value: float, other: float) -> str:
     return f"{value:.9g}"
 
 
+def _suffix(model: BaseModel, name: str) -> str:
+    """What follows a value of a feature: its unit, if it has one."""
+    suffix = model.features.catalogue[name][0].suffix
+    return suffix if suffix in ("", "°", "%") else f" {suffix}"
+
+
 def _padded(texts: list[str]) -> list[str]:
     width = max(map(len, texts), default=0)
     return [text.ljust(width) for text in texts]
@@ -202,7 +318,7 @@ def _step(model: BaseModel, columns: Columns, number: int, decider: int) -> Step
     def read(condition: Condition) -> Reading:
         match condition:
             case Compare(name, _, threshold):
-                measured = f"it is {beside(columns[name][0], threshold)}"
+                measured = f"it is {beside(columns[name][0], threshold)}{_suffix(model, name)}"
             case CompareFeatures(left, _, right):
                 pair = columns[left][0], columns[right][0]
                 measured = f"they are {beside(*pair)} and {beside(*pair[::-1])}"

@@ -14,7 +14,7 @@ _SETTINGS_OF_1: dict[str, dict[str, Any]] = {
         "rotations": 32,
         "floors": [190, 190, 212, 188, 202, 190, 195, 218, 165, 190],
     },
-    "measures": {"least_dent": 0.05},
+    "measures": {"least_dent": 0.05, "least_tooth": 0},
     "parts": {"sharpness": 25.0},
 }
 

@@ -4,12 +4,13 @@ Each limit is checked before the work that it bounds. What the numbers must be i
 structs that hold them.
 """
 
+import hashlib
 import io
 import json
 import math
 import os
 import zipfile
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 import msgspec
 import numpy as np
@@ -46,6 +47,18 @@ class _RefusedError(Exception):
 
 def save(model: BaseModel, path: PathLike) -> None:
     """Write a model atomically. The same model always gives the same bytes."""
+    members = _members(model, path)
+    with atomic_file(path) as file:
+        _zip(file, *members)
+
+
+def digest(model: BaseModel) -> str:
+    """The SHA-256 of the file that `save` would write."""
+    _zip(file := io.BytesIO(), *_members(model, "The model's hash"))
+    return hashlib.sha256(file.getbuffer()).hexdigest()
+
+
+def _members(model: BaseModel, path: PathLike) -> tuple[bytes, bytes]:
     arrays: dict[int, tuple[str, np.ndarray]] = {}
     used = 0
 
@@ -70,7 +83,11 @@ def save(model: BaseModel, path: PathLike) -> None:
         _check_use(used)
     except _RefusedError as error:
         raise ShapeclfError(f"{os.fspath(path)} was not written: the model {error}") from None
-    with atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+    return document, packed
+
+
+def _zip(file: IO[bytes], document: bytes, packed: bytes) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(DOCUMENT), document, zipfile.ZIP_DEFLATED)
         archive.writestr(zipfile.ZipInfo(ARRAYS), packed)
 

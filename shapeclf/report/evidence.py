@@ -8,13 +8,18 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from shapeclf._util.output import PathLike, atomic_file, safe_text
 from shapeclf.features.base import Mark, match_name
+from shapeclf.features.templates.contrast import PUNISH, REWARD
 from shapeclf.model.explain import Explanation, Step
+from shapeclf.model.lead import SQUARES, Lead
 from shapeclf.rules import tree
 from shapeclf.rules.text import format_expression, format_name
 from shapeclf.segment.shape import Shape
@@ -23,6 +28,8 @@ MOST_FEATURES = 10  # Drawn for conditions; those of the deciding line come firs
 SIDE, CAPTION, GAP = 2.3, 0.68, 0.2  # Inches.
 LETTERS = 11.5  # To the inch, in a caption.
 INK, MUTED = "#18325c", "#566173"
+FOR, AGAINST = ("#{:02x}{:02x}{:02x}".format(*colour) for colour in (REWARD, PUNISH))
+HEAT, BLUR = 256, 0.75  # Pixels across a map of evidence, and its blur in squares of evidence.
 ROLES = {
     "guide": ("#1558d6", 1.3, "template or measure, in place"),
     "fit": ("#00b377", 2.8, "fits"),
@@ -39,22 +46,23 @@ class Panel(NamedTuple):
     image: np.ndarray
     marks: Sequence[Mark] = ()
     near: Shape | None = None
+    lead: Lead | None = None
 
 
 def evidence_figure(explanation: Explanation) -> Figure:
     """Draw the image and its isolated shape, and beside them the evidence for and against."""
     cells, left_out = _evidence(explanation)
-    places = _lay_out(list(_originals(explanation)), cells)
+    places = _lay_out([*_originals(explanation), *_lead(explanation)], cells)
     width = (1 + max(1, *(column for _, column, _ in places))) * (SIDE + GAP) + GAP
     notes = [
         f"Declined: {explanation.declined}." if explanation.declined else "",
-        explanation.nearest_change if explanation.steps else "",
+        " ".join(explanation.margin),
         f"{left_out} more features are listed in the text only." if left_out else "",
     ]
     title = _wrap(explanation.verdict, width * 0.68, 2)
-    lines = [line for note in notes for line in _wrap(note, width, 3)]
+    lines = [line for note in notes for line in _wrap(note, width * 1.1, 4)]
     top = 0.25 + 0.27 * len(title) + 0.18 * len(lines)
-    height = top + (1 + max(row for row, *_ in places)) * (SIDE + CAPTION) + 0.45
+    height = top + (1 + max(row for row, *_ in places)) * (SIDE + CAPTION) + 0.55
 
     figure = Figure((width, height), dpi=120)
     heading: dict[str, Any] = {"va": "top", "parse_math": False, "x": GAP / width}
@@ -65,9 +73,18 @@ def evidence_figure(explanation: Explanation) -> Figure:
         x, y = GAP + column * (SIDE + GAP), height - top - (row + 1) * (SIDE + CAPTION)
         _draw(figure.add_axes((x / width, y / height, SIDE / width, SIDE / height)), panel)
     used = {mark.role for panel in cells if panel for mark in panel.marks if len(mark.lines)}
-    keys = [Line2D([], [], c=c, lw=w, label=t) for r, (c, w, t) in ROLES.items() if r in used]
+    keys: list[Artist] = [
+        Line2D([], [], c=c, lw=w, label=t) for r, (c, w, t) in ROLES.items() if r in used
+    ]
+    if (lead := explanation.lead) and lead.is_exact:
+        sides = ((FOR, "counts for it"), (AGAINST, "counts against it"))
+        keys = [*(Patch(color=colour, label=words) for colour, words in sides), *keys]
     if keys:
-        figure.legend(handles=keys, loc="lower center", ncols=3, frameon=False, fontsize=9)
+        figure.legend(
+            handles=keys, loc="lower center", borderaxespad=1.1, ncols=5, frameon=False, fontsize=9
+        )
+    stamp = f"model sha256 {explanation.model_hash[:16]}"
+    figure.text(1 - GAP / width, 0.05 / height, stamp, size=7, c=MUTED, ha="right")
     return figure
 
 
@@ -80,12 +97,19 @@ def save_evidence(explanation: Explanation, path: PathLike) -> None:
 
 
 def _lay_out(originals: list[Panel], cells: list[Panel | None]) -> list[tuple[int, int, Panel]]:
-    """Each panel's row and column: a few in one row, or the originals down the left."""
-    if len(cells) <= 2:
+    """Each panel's row and column: a few in one row, or the originals above the evidence."""
+    if len(originals) + len(cells) <= 4:
         return [(0, column, one) for column, one in enumerate([*originals, *cells]) if one]
-    across = 2 if len(cells) <= 4 else 4
-    evidence = [(i // across, 1 + i % across, one) for i, one in enumerate(cells) if one]
-    return [*((row, 0, one) for row, one in enumerate(originals)), *evidence]
+    across = 4 if len(cells) > 3 else 3
+    evidence = [(1 + i // across, i % across, one) for i, one in enumerate(cells) if one]
+    return [*((0, column, one) for column, one in enumerate(originals)), *evidence]
+
+
+def _lead(explanation: Explanation) -> Iterator[Panel]:
+    """A lead in conditions needs no panel, since those of its features show where it lies."""
+    if (lead := explanation.lead) and lead.is_exact:
+        note = f"{lead.points:+.2f} points over {format_name(lead.runner_up)}"
+        yield Panel("Where the lead lies", note, lead.shape.image, near=lead.shape, lead=lead)
 
 
 def _originals(explanation: Explanation) -> Iterator[Panel]:
@@ -138,17 +162,25 @@ def _panels(
 ) -> list[Panel]:
     """A feature's evidence and, where it comes from a learned template, that template."""
     kind = explanation.model.features.catalogue[name][1]
-    panels = [Panel(title, note, shape.image, kind.evidence(shape, name), shape)]
+    marks = kind.evidence(shape, name)
+    panels = [Panel(title, note, shape.image, marks, shape)]
     if templates := kind.templates_behind([name]):
         best = {match_name(one.label): one.template for one in explanation.closest}
         template = best.get(name) or templates[0]
-        panels.append(Panel("Its template", template, kind.picture(template)))
+        if not marks:  # A template of markings has no outline to lay over the image.
+            panels = [Panel(title, note, kind.picture(template))]
+        picture, rival = kind.contrast(template)
+        panels.append(
+            Panel("Its template", f"{template}, against {rival}" if rival else template, picture)
+        )
     return panels
 
 
 def _draw(axes: Axes, panel: Panel) -> None:
     height, width = panel.image.shape[:2]
     lines = [line for mark in panel.marks for line in mark.lines]
+    if panel.lead and len((places := panel.lead.places).amounts):
+        lines.append(places.positions[np.abs(places.amounts) >= np.abs(places.amounts).max() / 12])
     corners = np.array([(-0.5, -0.5), (width - 0.5, height - 0.5)])
     room = 1.0
     if panel.near and panel.near.box:
@@ -158,8 +190,14 @@ def _draw(axes: Axes, panel: Panel) -> None:
     image = panel.image if panel.image.ndim == 3 else np.dstack([panel.image] * 3)
     if panel.near:  # Light enough for every colour of line to stand out.
         image = cv2.convertScaleAbs(image, alpha=0.36, beta=163)
+    if panel.lead:  # Grey, so that every colour is evidence, and clear however dark the photo.
+        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        image = np.dstack([cv2.normalize(grey, grey, 110, 255, cv2.NORM_MINMAX)] * 3)
     axes.set_facecolor(tuple(np.median(image[[0, -1]], axis=(0, 1)) / 255))
     axes.imshow(image)
+    _caption(axes, panel)
+    if panel.lead:
+        _draw_lead(axes, panel.lead, middle, reach)
     for mark in panel.marks:
         colour, weight, _ = ROLES[mark.role]
         if len(mark.lines):
@@ -169,10 +207,40 @@ def _draw(axes: Axes, panel: Panel) -> None:
     axes.set(xlim=(middle[0] - reach, middle[0] + reach), xticks=[])
     axes.set(ylim=(middle[1] + reach, middle[1] - reach), yticks=[])
     axes.spines[:].set_color("#cfd6e0")
+
+
+def _caption(axes: Axes, panel: Panel) -> None:
     style: dict[str, Any] = {"transform": axes.transAxes, "va": "top", "parse_math": False, "x": 0}
     title, note = _wrap(panel.title, SIDE, 1), _wrap(panel.note, SIDE * 1.3, 2)
     axes.text(y=1.225, s="".join(title), size=9.5, weight="bold", c=INK, **style)
     axes.text(y=1.145, s="\n".join(note), size=8.5, c=MUTED, **style)
+
+
+def _draw_lead(axes: Axes, lead: Lead, middle: np.ndarray, reach: float) -> None:
+    """A heat map of the points, by kernel density, with a label on each of the main spots."""
+    (positions, amounts), (left, top), (right, bottom) = lead.places, middle - reach, middle + reach
+    steps = middle + reach * ((np.arange(HEAT)[:, None] + 0.5) * 2 / HEAT - 1)
+    gaps = (steps[:, None] - positions) / (BLUR * max(lead.reach / SQUARES, 1))
+    across, down = np.moveaxis(np.exp(-0.5 * gaps**2), 2, 0)
+    heat = (down * amounts) @ across.T
+    strength = (np.abs(heat) / (0.7 * np.abs(heat).max() + 1e-12)).clip(0, 1)
+    colours = np.where(heat[..., None] > 0, to_rgb(FOR), to_rgb(AGAINST))
+    axes.imshow(np.dstack([colours, 0.9 * strength]), extent=(left, right, bottom, top))
+    for position, points in zip(*lead.spots, strict=True):
+        outward = np.exp(1j * np.arctan2(*(position - middle)[::-1]))
+        label = position + 0.3 * reach * np.array([outward.real, outward.imag])
+        colour = FOR if points > 0 else AGAINST
+        axes.annotate(
+            f"{points:+.1f}",
+            tuple(position),
+            tuple(label.clip(middle - 0.85 * reach, middle + 0.85 * reach)),
+            size=8,
+            c=INK,
+            ha="center",
+            va="center",
+            bbox={"boxstyle": "round,pad=0.15", "fc": "white", "ec": colour, "lw": 0.8},
+            arrowprops={"arrowstyle": "-", "color": INK, "lw": 0.6, "shrinkA": 0, "shrinkB": 0},
+        )
 
 
 def _wrap(text: str, inches: float, most: int) -> list[str]:

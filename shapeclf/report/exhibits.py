@@ -21,6 +21,7 @@ from shapeclf.io.tables import Row
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import classify, predict_rows, takes_as_table
 from shapeclf.model.prediction import Prediction
+from shapeclf.report.field_guide import FieldGuide, Specimens, field_guide
 from shapeclf.report.thumbnails import Thumbnail, thumbnails
 from shapeclf.train.evaluate import Evaluation
 
@@ -72,6 +73,10 @@ class Exhibits:
         The surest contradictions of a label in any part, and how many there are in all.
     neighbours
         By template, the closest shapes in the first part.
+    are_photos
+        Whether those are shown as photos, as templates that read markings are.
+    guide
+        Short rules that describe the classes, from images of every part.
     """
 
     name: str
@@ -83,6 +88,8 @@ class Exhibits:
     neighbours: dict[str, Best]
     unreadable: int
     thumbnails: dict[Item, Thumbnail] = field(default_factory=dict)
+    are_photos: bool = False
+    guide: FieldGuide = field(default_factory=FieldGuide)
 
     @property
     def scored(self) -> str:
@@ -107,9 +114,13 @@ def collect_exhibits(
         say(stream.reading)
     rows, asked = itertools.tee(stream.rows)
     sightings = _of_rows(model, asked) if is_table else _of_images(model, asked, jobs)
-    found = _gather(model, name or os.path.basename(os.path.abspath(path)), rows, sightings)
+    name, specimens = name or os.path.basename(os.path.abspath(path)), Specimens(model.classes)
+    found = _gather(model, name, rows, sightings, specimens)
     if not is_table:
-        wanted = {one.item: False for best in found.neighbours.values() for one in best}
+        found.guide = field_guide(model, specimens, jobs)
+        kinds = set(model.templates_of(model.classifier).values())
+        found.are_photos = any(kind.first_layer() for kind in kinds)
+        wanted = {one.item: found.are_photos for best in found.neighbours.values() for one in best}
         wanted |= {o.item: True for best in (found.suspects, *found.misses.values()) for o in best}
         draw = partial(thumbnails, model.features.isolation)
         drawn = track(map_batches(draw, wanted.items(), jobs=jobs), "Drawing", len(wanted), len)
@@ -118,7 +129,11 @@ def collect_exhibits(
 
 
 def _gather(
-    model: BaseModel, name: str, rows: Iterator[Row], sightings: Iterator[Sighting]
+    model: BaseModel,
+    name: str,
+    rows: Iterator[Row],
+    sightings: Iterator[Sighting],
+    specimens: Specimens,
 ) -> Exhibits:
     each = min(NEIGHBOURS, MOST_NEIGHBOURS // max(model.size.templates, 1)) or 1
     evaluations = {part: Evaluation(model.classes, model.record.fingerprints) for part in PARTS}
@@ -127,6 +142,7 @@ def _gather(
     suspects, doubted = Best(), 0
     for row, (result, scores) in zip(rows, sightings, strict=True):
         evaluations[row.split].add([result])
+        specimens.offer(row, result)
         if result.error:
             say(result.error)
         for template, score in scores.items():

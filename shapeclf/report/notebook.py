@@ -11,7 +11,7 @@ from shapeclf.model.model import BaseModel
 from shapeclf.report.summary import model_sections
 
 PICTURES = 120
-SIDE = 72
+SIDE = 112
 
 FRAGMENT = """<div>{% for section in sections %}
 <details{{ " open" if loop.first or section.title == "Warnings" }}>
@@ -37,7 +37,7 @@ def model_html(model: BaseModel) -> str:
     templates = list(model.templates_of(model.classifier).items())
     html = jinja2.Template(FRAGMENT, autoescape=True).render(
         sections=model_sections(model),
-        pictures=[(name, _png(kind.picture(name))) for name, kind in templates[:PICTURES]],
+        pictures=[(name, _png(kind.contrast(name).picture)) for name, kind in templates[:PICTURES]],
         more=len(templates) - PICTURES,
     )
     return safe_text(html, lines=True)

@@ -1,7 +1,7 @@
 """The report as one page that needs no other file, no network and no script."""
 
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
@@ -17,7 +17,21 @@ from shapeclf.report.summary import model_sections, rules_section
 from shapeclf.report.thumbnails import address, mosaic
 from shapeclf.rules.text import format_lines
 
-TEMPLATE_SIDE, MOSAIC_SIDE = 160, 640
+TEMPLATE_SIDE, MOSAIC_SIDE = 192, 640
+PORTRAIT_SIDE = 128
+
+
+class Card(NamedTuple):
+    """A template, the class that it speaks for if there is one, and its picture as an address.
+
+    A picture that is set against a ``rival`` comes with the plain ``portrait``.
+    """
+
+    name: str
+    owner: str | None
+    picture: str
+    rival: str | None
+    portrait: str | None
 
 
 def write_page(
@@ -51,6 +65,7 @@ def page(model: BaseModel, title: str, exhibits: Exhibits | None = None) -> str:
         text={section.title: section.blocks for section in model_sections(model)[1:]},
         templates=_templates(model),
         markings=_markings(model),
+        uncounted=_uncounted(model),
         distributions=charts.distributions(model) if model.is_readable else [],
         most_conditions=charts.MOST_CONDITIONS,
         parts=PARTS,
@@ -61,16 +76,28 @@ def page(model: BaseModel, title: str, exhibits: Exhibits | None = None) -> str:
     )
 
 
-def _templates(model: BaseModel) -> list[tuple[str, str | None, str]]:
-    """Each template's name, the class that it speaks for if there is one, and its picture."""
+def _templates(model: BaseModel) -> list[Card]:
     if not (kinds := model.templates_of(model.classifier)):
         return []
     behind = model.features.templates_behind
     owners = {name: label for label in model.classes for name in behind([match_name(label)])}
-    return [
-        (name, owners.get(name), address(Image.fromarray(kind.picture(name)), TEMPLATE_SIDE))
-        for name, kind in list(kinds.items())[:MOST_NEIGHBOURS]
-    ]
+    cards = []
+    for name, kind in list(kinds.items())[:MOST_NEIGHBOURS]:
+        picture, rival = kind.contrast(name)
+        plain = address(Image.fromarray(kind.picture(name)), PORTRAIT_SIDE) if rival else None
+        drawn = address(Image.fromarray(picture), TEMPLATE_SIDE)
+        cards.append(Card(name, owners.get(name), drawn, rival, plain))
+    return cards
+
+
+def _uncounted(model: BaseModel) -> tuple[int, int]:
+    """How many learned numbers the templates in use hold, and how many more they share."""
+    own = shared = 0
+    used = model.templates_of(model.classifier)
+    for kind in set(used.values()):
+        ours, theirs = kind.learned_numbers()
+        own, shared = own + ours * sum(one is kind for one in used.values()), shared + theirs
+    return own, shared
 
 
 def _markings(model: BaseModel) -> list[tuple[str, str]]:

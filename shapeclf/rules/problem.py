@@ -28,6 +28,9 @@ class Problem:
         The cost of getting each row wrong.
     closest : (rows,) int array or None
         The class of each row's closest template. If given, every list ends with it.
+    grains : (features,) float array or None
+        Of conditions that serve equally well, one whose rows lie within its feature's grain of the
+        threshold is avoided.
     """
 
     values: np.ndarray
@@ -38,6 +41,7 @@ class Problem:
     classes: Sequence[str]
     weights: np.ndarray
     closest: np.ndarray | None = None
+    grains: np.ndarray | None = None
 
     @cached_property
     def columns(self) -> dict[str, np.ndarray]:

@@ -78,4 +78,5 @@ class FeatureMatrix:
             self.classes,
             class_weights(self.labels[rows]),
             closest_class(self.columns(rows), self.classes) if closest else None,
+            np.array([self.features[i].grain for i in used]),
         )

@@ -10,7 +10,7 @@ from shapeclf.features.templates.angles import heading
 from shapeclf.features.templates.bends import BENDS, bends
 from shapeclf.features.templates.learn import learn
 from shapeclf.features.templates.poses import PolarPoses, descriptors, join
-from shapeclf.features.templates.sketch import _TRANSFORM, sketch
+from shapeclf.features.templates.sketch import TRANSFORM, sketch
 from shapeclf.segment.isolate import Isolation, isolate
 from shapeclf.synth.draw import draw_shape
 from tests.drawings import HOOK, polygon
@@ -23,8 +23,8 @@ def shape_of(image):
 
 def cells_of(spectrum):
     """Undo the Fourier transform, giving ``(rings, sectors, channels)``."""
-    rings = spectrum.reshape(len(spectrum), -1, _TRANSFORM.shape[-1])
-    return np.einsum("wrc,sdwc->rsd", rings, _TRANSFORM.conj()).real
+    rings = spectrum.reshape(len(spectrum), -1, TRANSFORM.shape[-1])
+    return np.einsum("wrc,sdwc->rsd", rings, TRANSFORM.conj()).real
 
 
 @pytest.mark.parametrize("mirror", [False, True])

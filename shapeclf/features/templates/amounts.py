@@ -23,6 +23,7 @@ class MarkingAmounts(LearnedKind, tag="amounts", frozen=True):
     """A bag of visual words: each fine marking's share of all that are found, in per cent."""
 
     needs_isolation: ClassVar[bool] = False
+    source: ClassVar[str] = "markings"
     is_supervised: ClassVar[bool] = False
     is_family: ClassVar[bool] = False
 
@@ -56,8 +57,9 @@ class MarkingAmounts(LearnedKind, tag="amounts", frozen=True):
         return any(view.region == "frame" for view in self.views)
 
     def features(self) -> list[Feature]:
+        words = "how much of this learned marking there is {} (per cent)"
         return [
-            Feature(name, f"how much of this learned marking there is {view.place} (per cent)", 1)
+            Feature(name, words.format(view.place), 1, suffix="%", grain=0.5)
             for name, (view, _) in self._markings.items()
         ]
 

@@ -19,8 +19,8 @@ GENTLE, SHARPEST = 0.25, 2.5  # Radians; levels are even below the first and log
 BENDS = len(STEPS) * LEVELS * (LEVELS + 1) // 2
 
 _TURNS = np.linspace(-np.pi, np.pi, 2049)
-_LEVEL_OF = (np.arcsinh(_TURNS / GENTLE) / np.arcsinh(SHARPEST / GENTLE)).clip(-1, 1 - 1e-6)
-_LEVEL_OF = (_LEVEL_OF + 1) * (LEVELS - 1) / 2
+LEVEL_OF = (np.arcsinh(_TURNS / GENTLE) / np.arcsinh(SHARPEST / GENTLE)).clip(-1, 1 - 1e-6)
+LEVEL_OF = (LEVEL_OF + 1) * (LEVELS - 1) / 2
 
 
 @kernel(fastmath=True)
@@ -54,7 +54,7 @@ def bends(shapes: Sequence[Shape]) -> np.ndarray:
     counts = np.zeros((len(shapes), len(STEPS), LEVELS, LEVELS), np.float32)
     for shape, own in zip(shapes, counts, strict=True):
         if shape.box:
-            _count(shape.outlines[0][0], _LEVEL_OF, own)
+            _count(shape.outlines[0][0], LEVEL_OF, own)
     # The order of a pair depends on the way round, which a mirror reverses.
     rows, columns = np.triu_indices(LEVELS)
     pairs = counts[..., rows, columns] + counts[..., columns, rows] * (rows != columns)

@@ -10,7 +10,7 @@ import numpy as np
 
 from shapeclf._util.arrays import check_array
 from shapeclf._util.sampling import class_weights, stratified_sample
-from shapeclf.features.base import Feature, Invariances, Mark, fit_marks, match_name
+from shapeclf.features.base import Contrast, Feature, Invariances, Mark, match_name
 from shapeclf.features.learning import (
     Encoder,
     Examples,
@@ -18,11 +18,13 @@ from shapeclf.features.learning import (
     LearnedKind,
     template_names,
 )
-from shapeclf.features.templates import portrait
+from shapeclf.features.places import Places
+from shapeclf.features.templates import attribution, portrait
+from shapeclf.features.templates.contrast import draw_contrast
 from shapeclf.features.templates.descriptor import Descriptor
 from shapeclf.features.templates.encoders import JitteredCopy, in_parts
 from shapeclf.features.templates.learn import class_matches, learn
-from shapeclf.features.templates.metric import Metric
+from shapeclf.features.templates.metric import Metric, unit
 from shapeclf.features.templates.poses import PolarPoses
 from shapeclf.features.templates.sketch import SIDE, placement
 from shapeclf.segment.shape import Shape
@@ -32,7 +34,6 @@ IMAGES_A_TEMPLATE = 3
 BENDS_WEIGHTS = (0.5, 1.3)  # The lighter forgives ragged edges and gaps in strokes.
 MAX_AVERAGED = 12  # Shapes in one portrait.
 MAX_CANDIDATES = 6000  # Images among which they are sought.
-MISFIT = 3.0  # Portrait pixels from the template's outline: a sixth of the radius of gyration.
 
 
 class Templates(LearnedKind, tag="templates", frozen=True):
@@ -213,18 +214,65 @@ class Templates(LearnedKind, tag="templates", frozen=True):
             name for name, label in zip(self.names, self.labels, strict=True) if label in wanted
         ]
 
+    def learned_numbers(self) -> tuple[int, int]:
+        filters = (bank.filters for view in self.descriptor.views for bank in view.banks)
+        shared = (*self.metric.matrices, self.metric.centre, *filters)
+        return self.rows.shape[1], sum(array.size for array in shared)
+
     def picture(self, template: str) -> np.ndarray:
         index = self.names.index(template)
+        mask, stretch = self.portraits[index], self.stretches[index]
         if self.photos is not None:
-            return portrait.draw_photo(self.photos[index], self.stretches[index])
-        return portrait.draw(self.portraits[index], self.stretches[index])
+            return portrait.draw_photo(self.photos[index], portrait.photo_framing(stretch))
+        return portrait.draw(mask, portrait.framing(mask, stretch))
+
+    @cached_property
+    def _undoing(self) -> Metric:
+        return attribution.inverse(self.metric)
+
+    @cached_property
+    def _patterns(self) -> np.ndarray:
+        """The templates with their whitening undone, where look-alikes lie close together."""
+        return unit(self._undoing.whiten(self.rows))
+
+    def contrast(self, template: str) -> Contrast:
+        index = self.names.index(template)
+        if not (others := np.flatnonzero(np.not_equal(self.labels, self.labels[index]))).size:
+            return Contrast(self.picture(template))
+        [scores], [poses] = self.poses.match(self._patterns[[index]], self._patterns[others])
+        rival = others[scores.argmax()]
+        turned = attribution.turned_back(self.poses, self.rows[rival], poses[scores.argmax()])
+        if self.photos is None:
+            matrix = portrait.framing(self.portraits[index], self.stretches[index], fill=0.76)
+            under, zoom = (
+                portrait.draw(self.portraits[index], matrix, portrait.PALE_INK),
+                portrait.ZOOM,
+            )
+        else:
+            matrix = portrait.photo_framing(self.stretches[index])
+            under, zoom = self.picture(template), portrait.PORTRAIT / SIDE
+        placed = portrait.about_centres(zoom * np.eye(2), SIDE, portrait.PORTRAIT)
+        gap = self.rows[[index]] - turned
+        weights, pattern = self.metric.whiten(gap)[0], self._undoing.whiten(gap)[0]
+        return Contrast(
+            draw_contrast(under, portrait.chain(matrix, placed), self.descriptor, weights, pattern),
+            self.names[rival],
+        )
+
+    def _own(self, name: str) -> np.ndarray:
+        """The indices of the templates behind a feature."""
+        return np.flatnonzero(np.equal(self.labels, self._class_of[name]))
+
+    def attribute(self, shape: Shape, winner: str, loser: str) -> dict[str, Places] | None:
+        ours, theirs = self.rows[self._own(winner)], self.rows[self._own(loser)]
+        if not (len(ours) and len(theirs)):
+            return None
+        metrics = self.metric, self._undoing
+        return attribution.attribute(shape, self.descriptor, self.poses, metrics, (ours, theirs))
 
     def evidence(self, shape: Shape, name: str) -> list[Mark]:
-        """The class's closest template laid over the shape, whose edge fits it or does not."""
-        from scipy.spatial import KDTree
-
-        own = np.flatnonzero(np.equal(self.labels, self._class_of[name]))
-        if not own.size or not self.descriptor.outline:
+        """The outline of the class's closest template, at the pose in which it was matched."""
+        if not (own := self._own(name)).size or not self.descriptor.outline:
             return []
         row = self.metric.apply(self.descriptor.describe([shape]))
         scores, poses = self.poses.match(row, self.rows[own])
@@ -236,11 +284,6 @@ class Templates(LearnedKind, tag="templates", frozen=True):
             placement(shape, self.descriptor.unstretch)[0],
         )
         drawn, back = portrait.edges(self.portraits[own[best]]), cv2.invertAffineTransform(posed)
-        outline = KDTree(np.concatenate([np.empty((0, 2)), *drawn]))
-        contours = (c for piece in shape.pieces for c in (piece.outline, *piece.holes))
-        edges = [portrait.smoothed(contour[:, 0]) for contour in contours]
-        gaps = [outline.query(edge @ posed[:, :2].T + posed[:, 2])[0] for edge in edges]
         return [
-            Mark([shape.to_image(line @ back[:, :2].T + back[:, 2]) for line in drawn], "guide"),
-            *fit_marks(list(map(shape.to_image, edges)), [gap > MISFIT for gap in gaps]),
+            Mark([shape.to_image(line @ back[:, :2].T + back[:, 2]) for line in drawn], "guide")
         ]

@@ -16,7 +16,7 @@ ZOOM = 1.25  # Portrait pixels for each pixel of the canvas.
 PORTRAIT = 96
 PICTURE = 192
 FADE = 0.7  # What each shape weighs in a portrait, beside the next more typical one.
-INK = np.array([24, 50, 92])
+INK, PALE_INK = np.array([24, 50, 92]), np.array([168, 180, 200])
 
 
 def about_centres(linear: np.ndarray, source: int, target: int) -> np.ndarray:
@@ -55,21 +55,27 @@ def paint(
     return np.rint(total * 255 / max(total.max(), 1)).astype(np.uint8), stretch.astype(np.float32)
 
 
+def pictured_region(descriptor: Descriptor) -> Region:
+    """The region that a template's photo shows: the frame, only if nothing else is read."""
+    is_frame = {view.region for view in descriptor.views} == {"frame"} and not descriptor.outline
+    return "frame" if is_frame else "inside"
+
+
 def paint_photo(shapes: Sequence[Shape], poses: np.ndarray, descriptor: Descriptor) -> np.ndarray:
     """Average what a descriptor's views see of some shapes, each turned by its 2×2 pose.
+
+    As in `paint`, the most typical weigh most.
 
     Returns
     -------
     uint8, (PORTRAIT, PORTRAIT, 3)
         In colour if a view reads colour, and else in grey; white where no shape reaches.
     """
-    region: Region = (
-        "frame"
-        if {v.region for v in descriptor.views} == {"frame"} and not descriptor.outline
-        else "inside"
-    )
+    region = pictured_region(descriptor)
     colour = any(view.is_colour for view in descriptor.views)
-    total, weight = np.zeros((PORTRAIT, PORTRAIT, 3)), np.full((PORTRAIT, PORTRAIT, 1), 1e-6)
+    if not shapes:
+        return np.full((PORTRAIT, PORTRAIT, 3), 255, np.uint8)
+    views, covers = [], []
     for shape, pose in zip(shapes, poses, strict=True):
         seen = canvas(shape, region, descriptor.unstretch, colour)
         turn = partial(
@@ -78,9 +84,11 @@ def paint_photo(shapes: Sequence[Shape], poses: np.ndarray, descriptor: Descript
             dsize=(PORTRAIT, PORTRAIT),
         )
         pixels = seen.pixels @ np.linalg.inv(OPPONENTS).T if colour else seen.pixels
-        cover = turn(np.ones(pixels.shape[:2]) if seen.cover is None else seen.cover)[..., None]
-        total += cover * np.atleast_3d(turn(pixels, borderMode=cv2.BORDER_REPLICATE))
-        weight += cover
+        covers.append(turn(np.ones(pixels.shape[:2]) if seen.cover is None else seen.cover))
+        views.append(np.atleast_3d(turn(pixels, borderMode=cv2.BORDER_REPLICATE)) * np.ones(3))
+    fades = FADE ** np.argsort(by_typicality(np.array(views)[:, ::3, ::3].reshape(len(views), -1)))
+    shares = np.array(covers)[..., None] * fades[:, None, None, None]
+    total, weight = (shares * views).sum(axis=0), shares.sum(axis=0) + 1e-6
     mean, shown = total / weight, (2 * weight / weight.max()).clip(0, 1)
     brightest = np.quantile(mean[shown[..., 0] == 1], 0.99) + 1e-6
     return np.rint(255 + shown * ((235 * mean / brightest).clip(0, 255) - 255)).astype(np.uint8)
@@ -96,22 +104,31 @@ def by_typicality(rows: np.ndarray) -> np.ndarray:
     return np.argsort(gaps[gaps.sum(axis=1).argmin()], kind="stable")
 
 
-def draw(portrait: np.ndarray, stretch: np.ndarray) -> np.ndarray:
-    """A portrait in its own proportions, filling a square, dark on white, as RGB."""
+def framing(portrait: np.ndarray, stretch: np.ndarray, fill: float = 0.88) -> np.ndarray:
+    """The 2×3 matrix that gives a portrait its own proportions, and fills a picture with it."""
     linear, middle = stretch.astype(float) * PICTURE / PORTRAIT, np.zeros(2)
     if len(inked := (np.argwhere(portrait > 40)[:, ::-1] - (PORTRAIT - 1) / 2) @ linear.T):
-        zoom = 0.88 * PICTURE / (np.ptp(inked, axis=0).max() + 4)
+        zoom = fill * PICTURE / (np.ptp(inked, axis=0).max() + 4)
         linear, middle = linear * zoom, zoom * (inked.min(axis=0) + inked.max(axis=0)) / 2
     matrix = about_centres(linear, PORTRAIT, PICTURE)
     matrix[:, 2] -= middle
+    return matrix
+
+
+def photo_framing(stretch: np.ndarray) -> np.ndarray:
+    """The 2×3 matrix that gives a photo its own proportions, at the size of a picture."""
+    return about_centres(stretch.astype(float) * PICTURE / PORTRAIT, PORTRAIT, PICTURE)
+
+
+def draw(portrait: np.ndarray, matrix: np.ndarray, ink: np.ndarray = INK) -> np.ndarray:
+    """A portrait, placed by a 2×3 matrix, dark on white, as RGB."""
     shade = cv2.warpAffine(portrait, matrix, (PICTURE, PICTURE), flags=cv2.INTER_CUBIC) / 255
     shade = shade * shade * (3 - 2 * shade)  # What most of the shapes share stands out.
-    return (255 + shade[..., None] * (INK - 255)).astype(np.uint8)
+    return (255 + shade[..., None] * (ink - 255)).astype(np.uint8)
 
 
-def draw_photo(photo: np.ndarray, stretch: np.ndarray) -> np.ndarray:
-    """What `paint_photo` gave, in its own proportions and at the size of `draw`."""
-    matrix = about_centres(stretch.astype(float) * PICTURE / PORTRAIT, PORTRAIT, PICTURE)
+def draw_photo(photo: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """What `paint_photo` gave, placed by a 2×3 matrix."""
     return cv2.warpAffine(
         photo, matrix, (PICTURE, PICTURE), flags=cv2.INTER_CUBIC, borderValue=(255, 255, 255)
     )
@@ -123,9 +140,3 @@ def edges(portrait: np.ndarray) -> list[np.ndarray]:
 
     contours = find_contours(np.pad(portrait, 1), 127.5)
     return [contour[:, ::-1] - 1 for contour in contours if len(contour) > 16]
-
-
-def smoothed(contour: np.ndarray) -> np.ndarray:
-    """A ring of pixels as a closed line without their stairs."""
-    line = np.mean([np.roll(contour, step, axis=0) for step in (-1, 0, 1)], axis=0)
-    return np.concatenate([line, line[:1]])

@@ -116,10 +116,10 @@ def _mixing() -> np.ndarray:
     return mixing
 
 
-_OVERLAP, _MIXING = _overlap(), _mixing()
+OVERLAP, _MIXING = _overlap(), _mixing()
 _FOURIER = np.exp(-2j * np.pi * np.outer(np.arange(WAVES), np.arange(SECTORS)) / SECTORS)
 _FOURIER *= np.sqrt(np.where(np.arange(WAVES), 2, 1) / SECTORS)[:, None]
-_TRANSFORM = np.einsum("ws,dc->sdwc", _FOURIER, _MIXING).astype(np.complex64, order="C")
+TRANSFORM = np.einsum("ws,dc->sdwc", _FOURIER, _MIXING).astype(np.complex64, order="C")
 
 
 def sketch(
@@ -135,9 +135,9 @@ def sketch(
         matrix, zoom = placement(shape, unstretch, nudge)
         _vote(cv2.GaussianBlur(shape.warp(matrix, SIDE, zoom), (5, 5), 0.7), _RING, _SECTOR, own)
     votes[..., DIRECTIONS] *= fill
-    cells = (_OVERLAP @ votes) ** np.float32(power)
+    cells = (OVERLAP @ votes) ** np.float32(power)
     cells /= np.sqrt(np.square(cells).sum(axis=(1, 2, 3), keepdims=True)) + 1e-9
-    transform = _TRANSFORM.reshape(SECTORS * (DIRECTIONS + 1), -1).view(np.float32)
+    transform = TRANSFORM.reshape(SECTORS * (DIRECTIONS + 1), -1).view(np.float32)
     spectra = (cells.reshape(len(shapes), RINGS, len(transform)) @ transform).view(np.complex64)
     spectra = spectra.reshape(len(shapes), RINGS, WAVES, DIRECTIONS + 1).swapaxes(1, 2)
     return spectra.reshape(len(shapes), WAVES, CHANNELS)

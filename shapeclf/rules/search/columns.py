@@ -25,6 +25,7 @@ class Column(NamedTuple):
     values: np.ndarray
     rank: int
     cut: float | None = None
+    grain: float = 0.0
 
 
 def choose_columns(problem: Problem) -> list[Column]:
@@ -39,8 +40,11 @@ def choose_columns(problem: Problem) -> list[Column]:
     if len(varied) > MAX_FEATURES:
         order = np.nan_to_num(sample[varied]).argsort(axis=1, kind="stable").argsort(axis=1)
         varied = varied[_most_telling(_correlations(order, members), MAX_FEATURES)]
+    grains = np.zeros(len(values)) if problem.grains is None else problem.grains
     features = [
-        Column(Compare(problem.names[i], ">", 0.0), values[i], int(problem.ranks[i]))
+        Column(
+            Compare(problem.names[i], ">", 0.0), values[i], int(problem.ranks[i]), None, grains[i]
+        )
         for i in varied.tolist()
     ]
     pairs = _pairs(varied, np.asarray(problem.comparable), sample, members)

@@ -27,6 +27,7 @@ class BinnedTable(NamedTuple):
     above: np.ndarray  # (columns, most cuts + 1, words) uint64: the slots above each bin
     sharpness: np.ndarray  # (columns, classes) float32: 1 / spread within the class
     prices: np.ndarray  # (columns,) float64: the small cost of using a column
+    grains: np.ndarray  # (columns,) float32: the least margin that a person would see
     labels: np.ndarray  # (slots,) int32
     members: np.ndarray  # (classes + 2, words) uint64: slots each label gets right; all slots
     weights: np.ndarray  # (words,) float64, averaging 1 a row
@@ -62,7 +63,9 @@ def build_table(problem: Problem, columns: list[Column]) -> tuple[BinnedTable, n
     members = pack(np.vstack([np.equal.outer(np.arange(classes), labels), closest, real]) & real)
     ranks = np.unique([column.rank for column in columns], return_inverse=True)[1]
     prices = ranks / max(ranks.max(initial=0), 1) * min(_RANK_COST * real.sum(), 0.1)
-    return BinnedTable(values, bins, cuts, above, sharpness, prices, labels, members, weights), rows
+    grains = np.array([column.grain for column in columns], dtype=np.float32)
+    arrays = values, bins, cuts, above, sharpness, prices, grains, labels, members, weights
+    return BinnedTable(*arrays), rows
 
 
 def _slots(problem: Problem) -> tuple[np.ndarray, np.ndarray]:

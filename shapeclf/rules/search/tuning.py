@@ -17,6 +17,7 @@ from shapeclf.rules.search.table import BinnedTable
 _NEAR_COST = 0.4  # The share of an error that a right row costs when it sits on a threshold.
 _NEAR_CREDIT = 0.2  # The share forgiven when a wrong row does.
 _REACH = 0.7  # The distance, in class spreads, at which both have fallen to an eighth.
+_FAINT_COST = 0.25  # Of one error, for a threshold that all rows lie within a grain of.
 _SCAN_ROWS = 200  # All columns are scanned on this many right rows, and as many wrong ones.
 _SHORTLIST = 3  # This many are then tried on all rows.
 
@@ -54,10 +55,12 @@ def condition_cost(
 
     The cost of a row falls with the cube of its distance from the threshold, measured in the
     spread of its class. That tail is long enough to rank conditions that make no mistakes.
+    A condition that rests on differences too fine to see costs a little more, however steady.
     """
     values, sharpness, labels = table.values, table.sharpness, table.labels
     threshold = table.cuts[column, cut]
     error, margin = 0.0, table.prices[column]
+    grain, faint = table.grains[column], 0
     for i in range(len(slots)):
         value, gain = values[column, slots[i]], gains[i]
         true = value > threshold if above else value <= threshold
@@ -66,7 +69,8 @@ def condition_cost(
         nearness = 1 / (1 + distance) ** 3 if distance >= 0 else 0.0  # NaN is never near.
         error += 0.0 if right else abs(gain)
         margin += abs(gain) * nearness * (_NEAR_COST if right else -_NEAR_CREDIT)
-    return error, margin
+        faint += abs(value - threshold) < grain
+    return error, margin + _FAINT_COST * (faint / max(len(slots), 1)) ** 4
 
 
 @kernel()

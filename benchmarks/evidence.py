@@ -1,0 +1,121 @@
+"""Whether the evidence of `explain` is what decides: a deletion test on real sets.
+
+    python benchmarks/evidence.py FOLDER [--models FOLDER] [--sets NAME ...] [--images 40]
+
+FOLDER holds NAME/train/CLASS/*. A model is read from NAME.model in the folder of models, or else
+trained with the defaults. The tenth of an image's places with most points is spoilt, and so is a
+random tenth; each costs some of the lead over the same runner-up. Prints a Markdown table.
+"""
+
+import argparse
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from markdown_table import print_header, print_row
+
+from shapeclf import Model, load
+from shapeclf.features.base import match_name
+from shapeclf.io.collection import find_labelled
+from shapeclf.model.lead import SQUARES
+from shapeclf.segment.isolate import WORKING_SIDE
+from shapeclf.train.fit import fit
+from shapeclf.train.options import Options
+
+SETS = (
+    *("blood-cells", "hand-drawn", "digits", "mpeg7", "leaves"),
+    *("eth80", "sign-digits", "plankton", "gtsrb", "white-cells", "wafer-maps"),
+)
+DRAWS = 3  # Random tenths an image.
+
+
+class Deletion(NamedTuple):
+    """Means over the images that templates decided, in points, and the largest error of a sum."""
+
+    images: int
+    lead: float
+    top: float
+    random: float
+    error: float
+
+    @property
+    def ratio(self):
+        """How many times as much the top tenth costs."""
+        return self.top / self.random if self.random > 0 else np.inf
+
+
+def blurred(image, side):
+    return cv2.GaussianBlur(image, (0, 0), 3 * side)
+
+
+def erased(image, side):
+    border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+    return np.full_like(image, np.median(border, axis=0))
+
+
+SPOILERS = {"blurred": blurred, "erased": erased}
+
+
+def spoil(image, spoilt, places, side):
+    """Take the square around each place from the spoilt image."""
+    mask = np.zeros(image.shape[:2], bool)
+    for left, top in np.rint(places - (side - 1) / 2).astype(int):
+        mask[max(top, 0) : top + side, max(left, 0) : left + side] = True
+    return np.where(mask if image.ndim == 2 else mask[..., None], spoilt, image)
+
+
+def lead_of(model, image, pair):
+    values = model.predict(image).values
+    return 0.0 if values is None else float(values[pair[0]] - values[pair[1]])
+
+
+def deletion(model, items, images=40, seed=0):
+    """A `Deletion` for each way of spoiling, from a sample of items; none if conditions decide."""
+    random, rows = np.random.default_rng(seed), {name: [] for name in SPOILERS}
+    for index in random.permutation(len(items))[:images]:
+        image = items[index].read(WORKING_SIDE).pixels
+        why = model.explain(image)
+        if why.lead is None or why.lead.basis != "templates":
+            continue
+        pair = [model.names.index(match_name(label)) for label in (why.guess, why.runner_up)]
+        places, side = np.array(why.evidence), max(round(why.lead.reach / SQUARES), 1)
+        tenth = len(places) // 10
+        picks = [np.arange(tenth), *(random.permutation(len(places))[:tenth] for _ in range(DRAWS))]
+        error = abs(places[:, 2].sum() - lead_of(model, image, pair))
+        for name, spoiler in SPOILERS.items():
+            spoilt = spoiler(image, side)
+            copies = (spoil(image, spoilt, places[pick, :2], side) for pick in picks)
+            top, *others = (why.lead.points - lead_of(model, copy, pair) for copy in copies)
+            rows[name].append((why.lead.points, top, np.mean(others), error))
+    return {
+        name: Deletion(len(own), *np.mean(own, axis=0)[:3], np.max(own, axis=0)[3])
+        for name, own in rows.items()
+        if own
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--models", type=Path)
+    parser.add_argument("--sets", nargs="+", default=SETS)
+    parser.add_argument("--images", type=int, default=40)
+    arguments = parser.parse_args()
+    costs = (f"{name.title()}: {one}" for name in SPOILERS for one in ("top", "random", "ratio"))
+    print_header("Set", "Reads", "Images", "Lead", *costs)
+    for name in arguments.sets:
+        data = find_labelled(arguments.folder / name / "train")
+        if arguments.models and (path := arguments.models / f"{name}.model").exists():
+            model = load(path)
+        else:
+            model = Model.of(fit(data, Options(), jobs=1, measure=False).model)
+        if found := list(deletion(model, data.train.items, arguments.images).values()):
+            assert found[0].error < 1e-3, "The evidence does not sum to the lead."
+            cells = (f"{n:.1f}" for one in found for n in (one.top, one.random, one.ratio))
+            reads = ", ".join(model.classifier.templates.descriptor.names)
+            print_row(f"`{name}`", reads, found[0].images, f"{found[0].lead:.1f}", *cells)
+
+
+if __name__ == "__main__":
+    main()
