@@ -1,10 +1,10 @@
 """Whether the evidence of `explain` is what decides: a deletion test on real sets.
 
-    python benchmarks/evidence.py FOLDER [--models FOLDER] [--sets NAME ...] [--images 40]
+    python benchmarks/evidence.py FOLDER [--models FOLDER] [--sets NAME ...] [--images 50]
 
 FOLDER holds NAME/train/CLASS/*. A model is read from NAME.model in the folder of models, or else
-trained with the defaults. The tenth of an image's places with most points is spoilt, and so is a
-random tenth; each costs some of the lead over the same runner-up. Prints a Markdown table.
+trained with the defaults. An image is cut into 10×10 tiles. The ten with most points are spoilt,
+and so are a random ten; each costs some of the lead over the same runner-up. Prints Markdown.
 """
 
 import argparse
@@ -18,8 +18,6 @@ from markdown_table import print_header, print_row
 from shapeclf import Model, load
 from shapeclf.features.base import match_name
 from shapeclf.io.collection import find_labelled
-from shapeclf.model.lead import SQUARES
-from shapeclf.segment.isolate import WORKING_SIDE
 from shapeclf.train.fit import fit
 from shapeclf.train.options import Options
 
@@ -27,6 +25,8 @@ SETS = (
     *("blood-cells", "hand-drawn", "digits", "mpeg7", "leaves"),
     *("eth80", "sign-digits", "plankton", "gtsrb", "white-cells", "wafer-maps"),
 )
+TILES = 10  # Each way.
+SIDE = 512  # Larger images are reduced.
 DRAWS = 3  # Random tenths an image.
 
 
@@ -46,7 +46,7 @@ class Deletion(NamedTuple):
 
 
 def blurred(image, side):
-    return cv2.GaussianBlur(image, (0, 0), 3 * side)
+    return cv2.GaussianBlur(image, (0, 0), side / 4)
 
 
 def erased(image, side):
@@ -57,12 +57,10 @@ def erased(image, side):
 SPOILERS = {"blurred": blurred, "erased": erased}
 
 
-def spoil(image, spoilt, places, side):
-    """Take the square around each place from the spoilt image."""
-    mask = np.zeros(image.shape[:2], bool)
-    for left, top in np.rint(places - (side - 1) / 2).astype(int):
-        mask[max(top, 0) : top + side, max(left, 0) : left + side] = True
-    return np.where(mask if image.ndim == 2 else mask[..., None], spoilt, image)
+def spoil(image, spoilt, mask, side):
+    """Take some tiles from the spoilt image, with soft edges."""
+    share = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), side / 8)
+    return cv2.blendLinear(spoilt, image, share, 1 - share)
 
 
 def lead_of(model, image, pair):
@@ -70,22 +68,26 @@ def lead_of(model, image, pair):
     return 0.0 if values is None else float(values[pair[0]] - values[pair[1]])
 
 
-def deletion(model, items, images=40, seed=0):
+def deletion(model, items, images=50, seed=0):
     """A `Deletion` for each way of spoiling, from a sample of items; none if conditions decide."""
     random, rows = np.random.default_rng(seed), {name: [] for name in SPOILERS}
     for index in random.permutation(len(items))[:images]:
-        image = items[index].read(WORKING_SIDE).pixels
+        image = items[index].read(SIDE).pixels
         why = model.explain(image)
         if why.lead is None or why.lead.basis != "templates":
             continue
         pair = [model.names.index(match_name(label)) for label in (why.guess, why.runner_up)]
-        places, side = np.array(why.evidence), max(round(why.lead.reach / SQUARES), 1)
-        tenth = len(places) // 10
-        picks = [np.arange(tenth), *(random.permutation(len(places))[:tenth] for _ in range(DRAWS))]
-        error = abs(places[:, 2].sum() - lead_of(model, image, pair))
+        height, width = image.shape[:2]
+        tiles = (np.arange(height) * TILES // height * TILES)[:, None]
+        tiles, side = tiles + np.arange(width) * TILES // width, max(height, width) / TILES
+        x, y, points = np.transpose(why.evidence)
+        held = np.bincount(tiles[np.rint(y).astype(int), np.rint(x).astype(int)], points, TILES**2)
+        orders = [np.argsort(-held), *(random.permutation(TILES**2) for _ in range(DRAWS))]
+        masks = [np.isin(tiles, order[: TILES**2 // 10]) for order in orders]
+        error = abs(points.sum() - lead_of(model, image, pair))
         for name, spoiler in SPOILERS.items():
             spoilt = spoiler(image, side)
-            copies = (spoil(image, spoilt, places[pick, :2], side) for pick in picks)
+            copies = (spoil(image, spoilt, mask, side) for mask in masks)
             top, *others = (why.lead.points - lead_of(model, copy, pair) for copy in copies)
             rows[name].append((why.lead.points, top, np.mean(others), error))
     return {
@@ -100,7 +102,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--models", type=Path)
     parser.add_argument("--sets", nargs="+", default=SETS)
-    parser.add_argument("--images", type=int, default=40)
+    parser.add_argument("--images", type=int, default=50)
     arguments = parser.parse_args()
     costs = (f"{name.title()}: {one}" for name in SPOILERS for one in ("top", "random", "ratio"))
     print_header("Set", "Reads", "Images", "Lead", *costs)

@@ -157,8 +157,11 @@ class FeatureKind(
         """Draw a learned template, as uint8 RGB."""
         raise NotImplementedError
 
-    def contrast(self, template: str) -> Contrast:
-        """A template's picture, with what its numbers reward and punish where that hides them."""
+    def contrast(self, template: str, rival: str | None = None) -> Contrast:
+        """A template's picture, with what its numbers reward and punish where that hides them.
+
+        They are set against the template ``rival``, or else the nearest of another class.
+        """
         return Contrast(self.picture(template))
 
     def learned_numbers(self) -> tuple[int, int]:

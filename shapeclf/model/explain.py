@@ -224,7 +224,7 @@ class Explanation:
                 yield f"  {label}  template {name}  matches {one.match:.4g}"
         yield f"\nRunner-up: {format_name(self.runner_up) if self.runner_up else 'none'}"
         yield from (f"  {sentence}" for sentence in self.margin)
-        if (lead := self.lead) and lead.is_exact:
+        if lead := self.lead:
             for x, y, points in lead.in_original(lead.spots):
                 side = "for" if points > 0 else "against"
                 yield f"  {points:+8.2f}  {side:<7}  around x {x:.0f}, y {y:.0f}"

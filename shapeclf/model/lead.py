@@ -16,6 +16,7 @@ from shapeclf.segment.shape import Shape
 SQUARES = 32  # Across what was read; evidence is summed in each.
 SPOT = 1 / 7  # The radius of a spot, as a share of that span.
 SPOTS, LEAST_SPOT = 3, 0.25  # The most of one sign, and the least share of the strongest.
+GATHERED = 0.4  # The share of a lead that is only spread out, from which a spot means something.
 
 
 class Place(NamedTuple):
@@ -87,7 +88,8 @@ class Lead:
                 found.append(Places(held[None] @ positions / held.sum(), sign * held.sum()[None]))
                 left = left - held
         positions, amounts = Places.join(found)
-        is_strong = np.abs(amounts) >= LEAST_SPOT * np.abs(amounts).max(initial=0)
+        least = LEAST_SPOT * np.abs(amounts).max(initial=0)
+        is_strong = np.abs(amounts) >= (least if self.is_exact else GATHERED * self.points)
         return Places(positions[is_strong], amounts[is_strong])
 
     def in_original(self, places: Places) -> list[Place]:

@@ -30,6 +30,7 @@ LETTERS = 11.5  # To the inch, in a caption.
 INK, MUTED = "#18325c", "#566173"
 FOR, AGAINST = ("#{:02x}{:02x}{:02x}".format(*colour) for colour in (REWARD, PUNISH))
 HEAT, BLUR = 256, 0.75  # Pixels across a map of evidence, and its blur in squares of evidence.
+AROUND = np.array([(np.cos(turn), np.sin(turn)) for turn in np.arange(12) * np.pi / 6])
 ROLES = {
     "guide": ("#1558d6", 1.3, "template or measure, in place"),
     "fit": ("#00b377", 2.8, "fits"),
@@ -48,11 +49,16 @@ class Panel(NamedTuple):
     near: Shape | None = None
     lead: Lead | None = None
 
+    @property
+    def side(self) -> float:
+        """In inches. The map of an exact ``lead`` is the main picture, and twice as large."""
+        return 2 * SIDE + GAP if self.lead and self.lead.is_exact else SIDE
+
 
 def evidence_figure(explanation: Explanation) -> Figure:
     """Draw the image and its isolated shape, and beside them the evidence for and against."""
     cells, left_out = _evidence(explanation)
-    places = _lay_out([*_originals(explanation), *_lead(explanation)], cells)
+    places = _lay_out(list(_originals(explanation)), cells, _lead(explanation))
     width = (1 + max(1, *(column for _, column, _ in places))) * (SIDE + GAP) + GAP
     notes = [
         f"Declined: {explanation.declined}." if explanation.declined else "",
@@ -70,14 +76,15 @@ def evidence_figure(explanation: Explanation) -> Figure:
     below = 1 - (0.22 + 0.27 * len(title)) / height
     figure.text(y=below, s="\n".join(lines), size=10, c=MUTED, **heading)
     for row, column, panel in places:
-        x, y = GAP + column * (SIDE + GAP), height - top - (row + 1) * (SIDE + CAPTION)
-        _draw(figure.add_axes((x / width, y / height, SIDE / width, SIDE / height)), panel)
+        side = panel.side
+        x, y = GAP + column * (SIDE + GAP), height - top - row * (SIDE + CAPTION) - CAPTION - side
+        _draw(figure.add_axes((x / width, y / height, side / width, side / height)), panel)
     used = {mark.role for panel in cells if panel for mark in panel.marks if len(mark.lines)}
     keys: list[Artist] = [
         Line2D([], [], c=c, lw=w, label=t) for r, (c, w, t) in ROLES.items() if r in used
     ]
-    if (lead := explanation.lead) and lead.is_exact:
-        sides = ((FOR, "counts for it"), (AGAINST, "counts against it"))
+    if lead := explanation.lead:
+        sides = [(FOR, "counts for it"), *[(AGAINST, "counts against it")] * lead.is_exact]
         keys = [*(Patch(color=colour, label=words) for colour, words in sides), *keys]
     if keys:
         figure.legend(
@@ -96,20 +103,34 @@ def save_evidence(explanation: Explanation, path: PathLike) -> None:
         figure.savefig(file, format=suffix or "png")
 
 
-def _lay_out(originals: list[Panel], cells: list[Panel | None]) -> list[tuple[int, int, Panel]]:
-    """Each panel's row and column: a few in one row, or the originals above the evidence."""
-    if len(originals) + len(cells) <= 4:
+def _lay_out(
+    originals: list[Panel], cells: list[Panel | None], lead: Panel | None
+) -> list[tuple[int, int, Panel]]:
+    """Each panel's row and column: a few in one row, or the originals down the left.
+
+    An exact lead comes next, and takes two rows and two columns; any other comes last.
+    """
+    if lead and lead.side == SIDE:
+        cells, lead = [*cells, lead], None
+    if len(cells) <= 2 and not lead:
         return [(0, column, one) for column, one in enumerate([*originals, *cells]) if one]
-    across = 4 if len(cells) > 3 else 3
-    evidence = [(1 + i // across, i % across, one) for i, one in enumerate(cells) if one]
-    return [*((0, column, one) for column, one in enumerate(originals)), *evidence]
+    first, across = (3, 2) if lead else (1, 2 if len(cells) <= 4 else 4)
+    slots = [(row, first + column) for row in range(2) for column in range(across)]
+    slots += [(2 + i // 4, 1 + i % 4) for i in range(len(cells))]
+    evidence = [(*slot, one) for slot, one in zip(slots, cells, strict=False) if one]
+    return [
+        *((row, 0, one) for row, one in enumerate(originals)),
+        *([(0, 1, lead)] if lead else []),
+        *evidence,
+    ]
 
 
-def _lead(explanation: Explanation) -> Iterator[Panel]:
-    """A lead in conditions needs no panel, since those of its features show where it lies."""
-    if (lead := explanation.lead) and lead.is_exact:
-        note = f"{lead.points:+.2f} points over {format_name(lead.runner_up)}"
-        yield Panel("Where the lead lies", note, lead.shape.image, near=lead.shape, lead=lead)
+def _lead(explanation: Explanation) -> Panel | None:
+    if (lead := explanation.lead) is None:
+        return None
+    note = f"{lead.points:+.2f} points over {format_name(lead.runner_up)}"
+    note += "" if lead.is_exact else ", spread where they are read"
+    return Panel("Where the lead lies", note, lead.shape.image, near=lead.shape, lead=lead)
 
 
 def _originals(explanation: Explanation) -> Iterator[Panel]:
@@ -134,7 +155,10 @@ def _evidence(explanation: Explanation) -> tuple[list[Panel | None], int]:
         for name, title, note in _captions(explanation, step):
             captions.setdefault(name, (step.number, title, note))
     cells: list[Panel | None] = []
-    for name in sorted(list(captions)[:MOST_FEATURES], key=lambda name: captions[name][0]):
+    shown = list(captions)[:MOST_FEATURES]
+    if not (explanation.lead and explanation.lead.is_exact):  # Templates stay beside their lead.
+        shown.sort(key=lambda name: captions[name][0])
+    for name in shown:
         group = _panels(explanation, explanation.shape, name, *captions[name][1:])
         cells += [*[None] * (len(cells) % len(group)), *group]
     return cells, max(0, len(captions) - MOST_FEATURES)
@@ -169,7 +193,8 @@ def _panels(
         template = best.get(name) or templates[0]
         if not marks:  # A template of markings has no outline to lay over the image.
             panels = [Panel(title, note, kind.picture(template))]
-        picture, rival = kind.contrast(template)
+        others = (one.template for one in explanation.closest if match_name(one.label) != name)
+        picture, rival = kind.contrast(template, next(others, None) if name in best else None)
         panels.append(
             Panel("Its template", f"{template}, against {rival}" if rival else template, picture)
         )
@@ -192,11 +217,11 @@ def _draw(axes: Axes, panel: Panel) -> None:
         image = cv2.convertScaleAbs(image, alpha=0.36, beta=163)
     if panel.lead:  # Grey, so that every colour is evidence, and clear however dark the photo.
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        image = np.dstack([cv2.normalize(grey, grey, 110, 255, cv2.NORM_MINMAX)] * 3)
+        image = np.dstack([cv2.normalize(grey, grey, 125, 255, cv2.NORM_MINMAX)] * 3)
     axes.set_facecolor(tuple(np.median(image[[0, -1]], axis=(0, 1)) / 255))
     axes.imshow(image)
     _caption(axes, panel)
-    if panel.lead:
+    if panel.lead and len(panel.lead.places.amounts):
         _draw_lead(axes, panel.lead, middle, reach)
     for mark in panel.marks:
         colour, weight, _ = ROLES[mark.role]
@@ -211,9 +236,10 @@ def _draw(axes: Axes, panel: Panel) -> None:
 
 def _caption(axes: Axes, panel: Panel) -> None:
     style: dict[str, Any] = {"transform": axes.transAxes, "va": "top", "parse_math": False, "x": 0}
-    title, note = _wrap(panel.title, SIDE, 1), _wrap(panel.note, SIDE * 1.3, 2)
-    axes.text(y=1.225, s="".join(title), size=9.5, weight="bold", c=INK, **style)
-    axes.text(y=1.145, s="\n".join(note), size=8.5, c=MUTED, **style)
+    side = panel.side
+    title, note = _wrap(panel.title, side, 1), _wrap(panel.note, side * 1.3, 2)
+    axes.text(y=1 + 0.52 / side, s="".join(title), size=9.5, weight="bold", c=INK, **style)
+    axes.text(y=1 + 0.33 / side, s="\n".join(note), size=8.5, c=MUTED, **style)
 
 
 def _draw_lead(axes: Axes, lead: Lead, middle: np.ndarray, reach: float) -> None:
@@ -226,15 +252,18 @@ def _draw_lead(axes: Axes, lead: Lead, middle: np.ndarray, reach: float) -> None
     strength = (np.abs(heat) / (0.7 * np.abs(heat).max() + 1e-12)).clip(0, 1)
     colours = np.where(heat[..., None] > 0, to_rgb(FOR), to_rgb(AGAINST))
     axes.imshow(np.dstack([colours, 0.9 * strength]), extent=(left, right, bottom, top))
+    taken = list(lead.spots.positions)
     for position, points in zip(*lead.spots, strict=True):
-        outward = np.exp(1j * np.arctan2(*(position - middle)[::-1]))
-        label = position + 0.3 * reach * np.array([outward.real, outward.imag])
+        around = np.clip(
+            position + 0.25 * reach * AROUND, middle - 0.88 * reach, middle + 0.88 * reach
+        )
+        taken.append(max(around, key=lambda at: np.hypot(*(at - [*taken, middle]).T).min()))
         colour = FOR if points > 0 else AGAINST
         axes.annotate(
             f"{points:+.1f}",
             tuple(position),
-            tuple(label.clip(middle - 0.85 * reach, middle + 0.85 * reach)),
-            size=8,
+            tuple(taken[-1]),
+            size=9,
             c=INK,
             ha="center",
             va="center",

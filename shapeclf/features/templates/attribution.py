@@ -3,7 +3,8 @@
 At their matched poses the lead is linear in the descriptor: ``weights · (row - tie)``, where
 ``tie`` is a descriptor between the two templates that both match equally. Each entry's term is
 shared among the votes that made the entry, as in layer-wise relevance propagation. What the image
-lacks has no votes, and is spread over the cell that lacks it.
+lacks has no votes, and is spread over the cell that lacks it. A bend that it lacks has no cell
+either, and goes with the sketch's evidence.
 """
 
 import numpy as np
@@ -58,17 +59,24 @@ def attribute(
     found: dict[str, list[Places]] = {}
     blocks = ballots(descriptor, shape), to_cells(descriptor, weights), to_cells(descriptor, excess)
     for ballot, *cells in zip(*blocks, strict=True):
-        found.setdefault(ballot.source, []).append(_share(ballot, *cells))
+        parts, (voted, absent) = found.setdefault(ballot.source, []), _share(ballot, *cells)
+        if ballot.room is None:
+            sketched = parts[0].amounts.clip(0) + 1e-9
+            parts.append(Places(parts[0].positions, sketched).scaled_to(absent.sum()))
+        else:
+            room = ballot.pooling * (ballot.room + 1e-6)
+            voted += absent / room.sum(axis=1).clip(TINY) @ room
+        parts.append(Places(ballot.positions, voted))
     return {source: Places.join(parts) for source, parts in found.items()}
 
 
-def _share(ballot: Ballot, weights: np.ndarray, excess: np.ndarray) -> Places:
-    """Give each term to its voters, as far as their votes made the excess; the rest to its cell."""
+def _share(
+    ballot: Ballot, weights: np.ndarray, excess: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The points of each voter, as far as votes made the excess, and those left to each cell."""
     sums = ballot.pooling.astype(float) @ ballot.votes
     entries = sums**ballot.power
     entries /= np.linalg.norm(entries) + TINY
     present = np.where(sums > TINY, excess.clip(0, entries), 0)
     by_vote = ballot.pooling.T @ (weights * present / sums.clip(TINY))
-    room = ballot.pooling * (ballot.room + 1e-6)
-    absent = (weights * (excess - present)).sum(axis=1) / room.sum(axis=1).clip(TINY)
-    return Places(ballot.positions, (by_vote * ballot.votes).sum(axis=1) + absent @ room)
+    return (by_vote * ballot.votes).sum(axis=1), (weights * (excess - present)).sum(axis=1)

@@ -30,14 +30,14 @@ class Ballot(NamedTuple):
     pooling : (cells, voters)
     votes : (voters, channels)
     room : (voters,)
-        How far each could have voted, from 0 to 1.
+        How far each could have voted, from 0 to 1; None for a block whose cell is no place.
     """
 
     source: str
     positions: np.ndarray
     pooling: np.ndarray
     votes: np.ndarray
-    room: np.ndarray
+    room: np.ndarray | None
     power: float = 0.5
 
 
@@ -72,9 +72,8 @@ def _marking_cells(bank: Markings, part: np.ndarray) -> np.ndarray:
 def ballots(descriptor: Descriptor, shape: Shape) -> Iterator[Ballot]:
     """The votes of a shape for each block, in the order of `to_cells`."""
     if descriptor.outline:
-        pixels = _sketch_ballot(descriptor, shape)
-        yield pixels
-        yield _bends_ballot(shape) if shape.box else _without_bends(pixels)
+        yield _sketch_ballot(descriptor, shape)
+        yield _bends_ballot(shape)
     canvases = descriptor.canvases(shape)
     for view in descriptor.views:
         seen, source = canvases[view.region], "colour" if view.is_colour else "markings"
@@ -128,6 +127,10 @@ def _sketch_ballot(descriptor: Descriptor, shape: Shape) -> Ballot:
 
 def _bends_ballot(shape: Shape) -> Ballot:
     """A pair of turns votes from the two points at which the outline makes them."""
+    if shape.box is None:  # It has no outline.
+        return Ballot(
+            "outline", np.empty((0, 2)), np.empty((1, 0)), np.empty((0, bends.BENDS)), None
+        )
     points, (rows, columns), votes = shape.outlines[0][0], np.triu_indices(bends.LEVELS), []
     for step in bends.STEPS:
         headings = np.angle(np.roll(points, -step) - points) / (2 * np.pi)
@@ -139,10 +142,4 @@ def _bends_ballot(shape: Shape) -> Ballot:
         pairs += here[:, columns] * there[:, rows] * (rows != columns)
         votes.append(np.roll(pairs, step, axis=0) + np.roll(pairs, 2 * step, axis=0))
     positions = shape.to_image(as_pairs(points))
-    return Ballot("outline", positions, np.ones((1, POINTS)), np.hstack(votes), np.ones(POINTS))
-
-
-def _without_bends(pixels: Ballot) -> Ballot:
-    """An image that was not isolated has no outline, and lacks every bend everywhere."""
-    voters = len(pixels.room)
-    return pixels._replace(pooling=np.ones((1, voters)), votes=np.zeros((voters, bends.BENDS)))
+    return Ballot("outline", positions, np.ones((1, POINTS)), np.hstack(votes), None)

@@ -235,13 +235,16 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         """The templates with their whitening undone, where look-alikes lie close together."""
         return unit(self._undoing.whiten(self.rows))
 
-    def contrast(self, template: str) -> Contrast:
+    def contrast(self, template: str, rival: str | None = None) -> Contrast:
         index = self.names.index(template)
-        if not (others := np.flatnonzero(np.not_equal(self.labels, self.labels[index]))).size:
+        others = np.flatnonzero(np.not_equal(self.labels, self.labels[index]))
+        if rival is not None:
+            others = np.array([self.names.index(rival)])
+        elif not others.size:
             return Contrast(self.picture(template))
         [scores], [poses] = self.poses.match(self._patterns[[index]], self._patterns[others])
-        rival = others[scores.argmax()]
-        turned = attribution.turned_back(self.poses, self.rows[rival], poses[scores.argmax()])
+        other = others[scores.argmax()]
+        turned = attribution.turned_back(self.poses, self.rows[other], poses[scores.argmax()])
         if self.photos is None:
             matrix = portrait.framing(self.portraits[index], self.stretches[index], fill=0.76)
             under, zoom = (
@@ -256,7 +259,7 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         weights, pattern = self.metric.whiten(gap)[0], self._undoing.whiten(gap)[0]
         return Contrast(
             draw_contrast(under, portrait.chain(matrix, placed), self.descriptor, weights, pattern),
-            self.names[rival],
+            self.names[other],
         )
 
     def _own(self, name: str) -> np.ndarray:
