@@ -32,7 +32,7 @@ EACH, MOST_IMAGES, MOST_CLASSES = 60, 1200, 150  # Images a class and in all, an
 FEWEST = 4  # Images a class.
 FOLDS, EFFORT = 3, 0.01
 WORTH = 0.08  # The accuracy that a second condition must add.
-TELLING = 0.75  # The held-out score under which a rule describes nothing.
+TELLING = 0.75  # The held-out score under which a rule is marked as weak.
 
 
 class Entry(NamedTuple):
@@ -100,10 +100,10 @@ def field_guide(model: BaseModel, specimens: Specimens, jobs: int | None = None)
     entries, used = [], set[str]()
     for label, rival in pairs:
         if (one := told[min(label, rival), max(label, rival)]) is not None:
-            rules, *scores = one
-            entry = Entry(model.classes[label], model.classes[rival], format_lines(rules), *scores)
-            entries.append(entry)
-            used.update(tree.feature_names(rules) if entry.is_telling else ())
+            rules, score, images = one
+            pair = model.classes[label], model.classes[rival]
+            entries.append(Entry(*pair, format_lines(rules), score, images))
+            used.update(tree.feature_names(rules))
     return FieldGuide(entries, [(one.name, one.words) for one in features if one.name in used])
 
 

@@ -69,6 +69,8 @@ def test_it_trains_saves_loads_explains_and_reports(cli, registered, shape_folde
     loaded = shapeclf.load(model)
     assert loaded.record.held_out.accuracy > 0.9 and loaded.predict(ring).guess == "ring"
     assert "template ring" in cli("explain", model, ring, "-o", tmp_path / "why.png").stdout
+    why = loaded.explain(ring)
+    assert sum(place.points for place in why.evidence) == pytest.approx(why.lead.points)
     cli("report", model, shape_folder, "--html", tmp_path / "page.html", "-j", 1)
     assert "Template triangle" in (tmp_path / "page.html").read_text()
     assert loaded.edit("ring if match.ring > 90\ncircle otherwise").size.total == 2

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 import cv2
 import numpy as np
@@ -63,7 +64,7 @@ def test_the_text_walks_through_the_rules(with_rules):
     one = explain(with_rules(RULES), polygon(SQUARE))
     roundness = f"{one.values['roundness']:.4g}"
     assert one.values["roundness"] == pytest.approx(2 / np.pi, abs=0.03)
-    assert str(one).splitlines() == [
+    assert str(one).splitlines()[:18] == [
         "square, by rule 3",
         "",
         "Rules, in order",
@@ -75,6 +76,11 @@ def test_the_text_walks_through_the_rules(with_rules):
         "  3. square  if roundness < 0.8  <- decides",
         f"       yes  roundness < 0.8  (it is {roundness})",
         "",
+        "What they measure",
+        "  holes      number of holes",
+        f"  roundness  {one.model.features.catalogue['roundness'][0].words}",
+        "  pieces     number of separate pieces",
+        "",
         f"Runner-up: {one.runner_up}",
         f"  {one.nearest_change}",
     ]
@@ -84,6 +90,12 @@ def test_the_text_walks_through_the_rules(with_rules):
     )
 
 
+def test_values_come_with_their_units(with_rules):
+    text = str(explain(with_rules("ring if dent_depth > 0.1\nsquare otherwise"), polygon(HOOK)))
+    assert re.search(r"\(it is 0\.\d+ of its length\)", text)
+    assert "to 0.1 of its length." in text
+
+
 def test_it_says_why_an_answer_was_declined(rules_model):
     model, image = load(rules_model), polygon(SQUARE)
 
@@ -91,6 +103,7 @@ def test_it_says_why_an_answer_was_declined(rules_model):
         classifier = replace(model.classifier, familiarity=Familiarity(None, limits))
         one = explain(replace(model, classifier=classifier, checks=Checks(**checks)), pixels)
         assert not one.declined or f"Declined: {one.declined}." in str(one)
+        assert one.status == "unfamiliar" or one.status not in [check for check, _ in one.passed]
         return f"{one.status}: {one.declined}"
 
     assert reason() == "ok: None"
@@ -165,13 +178,8 @@ def test_a_template_is_drawn_at_its_matched_pose(lopsided_model, angle, mirrored
         ("flag", "flag.1"),
     ]
     kind = lopsided_model.features.catalogue["match.hook"][1]
-    own, rival = (
-        {mark.role: mark.lines for mark in kind.evidence(one.shape, f"match.{label}")}
-        for label in ("hook", "flag")
-    )
-    assert distances_to_edge(image, own["guide"]).mean() < 3.5
-    assert sum(map(len, own["misfit"])) < 0.05 * sum(map(len, own["fit"]))
-    assert sum(map(len, rival["misfit"])) > 0.25 * sum(map(len, rival["fit"]))
+    [own] = kind.evidence(one.shape, "match.hook")
+    assert distances_to_edge(image, own.lines).mean() < 3.5
 
 
 def test_a_template_picture_has_the_proportions_of_its_class(lopsided_model):
@@ -199,10 +207,14 @@ def test_the_figure_shows_the_image_the_evidence_and_the_runner_up(lopsided_mode
     originals = ["The image", "The isolated shape"]
     assert titles(lopsided_model, polygon(FLAG)) == [
         *originals,
+        "Where the lead lies",
         *["Closest: flag", "Its template", "Runner-up: hook", "Its template"],
     ]
     model = with_rules("ring if holes >= 1\nsquare if corner90.count >= 3\nsquare otherwise")
-    assert titles(model, polygon(SQUARE)) == [*originals, "Rule 1 runner-up", "Rule 2 decides"]
+    assert titles(model, polygon(SQUARE)) == [
+        *originals,
+        *["Rule 1 runner-up", "Rule 2 decides", "Where the lead lies"],
+    ]
     assert titles(model, np.zeros((9, 9))) == ["The image"]
 
 

@@ -227,3 +227,13 @@ def test_the_manual_s_example_runs():
     variables = {}
     exec(manual.split("```python")[1].split("```")[0], variables)
     assert variables["answers"].tolist() == [0, 0, 1, 1]
+
+
+def test_a_margin_too_fine_to_see_loses_to_a_plain_one_but_not_to_a_mistake():
+    labels, noise = np.arange(60) % 2, np.random.default_rng(0).normal(size=(2, 60))
+    faint, plain = 0.001 * (labels + 0.03 * noise[0]), 0.5 * (labels + 0.1 * noise[1])
+    grains = np.array([0.02, 0.02])
+    assert feature_names(best(table(np.c_[faint, plain], labels))) == ["x0"]
+    assert feature_names(best(table(np.c_[faint, plain], labels, grains=grains))) == ["x1"]
+    plain[0] = plain.max()
+    assert feature_names(best(table(np.c_[faint, plain], labels, grains=grains))) == ["x0"]
