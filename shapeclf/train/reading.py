@@ -19,16 +19,20 @@ from shapeclf.features.learning import Encoder, LearnedKind, Learner
 from shapeclf.features.templates.kind import Templates
 from shapeclf.io.collection import Dataset
 from shapeclf.io.items import Item
-from shapeclf.model.record import fingerprint
+from shapeclf.model.seen import fingerprint
+from shapeclf.model.signature import signature
 from shapeclf.segment.batches import Outcome, process_batch
 from shapeclf.segment.isolate import filled
 from shapeclf.segment.shape import Shape
+from shapeclf.train import leaks
+from shapeclf.train.behind import identify
+from shapeclf.train.copies import find_copies
 from shapeclf.train.hyperparameters import given_by, starting_point
 from shapeclf.train.matrix import excluded
 from shapeclf.train.options import Options
 from shapeclf.train.samples import Samples, encode_all, parts_of
 from shapeclf.train.shortcut import backgrounds
-from shapeclf.train.splits import link
+from shapeclf.train.splits import join_groups, link
 
 EVEN = 0.02  # Contrast under which an inside counts as one flat tone.
 
@@ -42,6 +46,7 @@ class Sample(NamedTuple):
     plain: Encoded
     filled: Encoded
     fingerprint: int
+    signature: np.ndarray | None = None
     span: float = np.inf
     objects: int = 1
     is_flat: bool = False
@@ -57,23 +62,29 @@ def read_samples(
         raise ShapeclfError(
             "This is a feature table, and elements are learned from images. Give those."
         )
+    if options.masks or options.roi or options.background:
+        raise ShapeclfError("This is a feature table; masks, roi and background need the images.")
     _check_exclusions(options, names)
     # A column of the user's own cannot be computed from an image.
     used = {name for name in names if not excluded(name, options.exclude)}
     fixed = described if described and used <= set(described.catalogue) else None
     known = fixed.catalogue if fixed else {}
     columns = [known[n][0] if n in known else Feature(n, "a column of the table") for n in names]
+    subsets = list(filter(None, (dataset.train, dataset.val)))
+    items = [item for subset in subsets for item in subset.items]
+    rows = (row for subset in subsets for row in np.asarray(subset.values))
+    images = identify(items, described.isolation, jobs) if described else [None] * len(items)
     outcomes = [
-        Outcome(item, [Sample(encoded, encoded, fingerprint(encoded[0]))])
-        for subset in filter(None, (dataset.train, dataset.val))
-        for item, encoded in zip(subset.items, zip(np.asarray(subset.values)), strict=True)
+        Outcome(item, [Sample(encoded, encoded, *image or (fingerprint(encoded[0]), None))])
+        for item, encoded, image in zip(items, zip(rows), images, strict=True)
     ]
     samples = _assemble(outcomes, len(dataset.train.items), [])
+    samples.notes += leaks.on_missing_images(samples) if described else []
     return replace(samples, features=columns, fixed=fixed, is_table=True, jobs=jobs)
 
 
 def _from_images(dataset: Dataset, options: Options, jobs: int | None) -> Samples:
-    fixed = FeatureSet(tuple(options.kinds), options.isolation)
+    fixed = FeatureSet(tuple(options.kinds), options.isolation(dataset.train.items, jobs))
     classes = _check_classes(dataset.train.items)
     learned = [
         name
@@ -146,6 +157,7 @@ def _encode(fixed: FeatureSet, encoders: list[Encoder], shapes: list[Shape]) -> 
             rows[shape],
             rows[solid],
             fingerprint(shape.image),
+            signature(shape.image),
             shape.span * found,
             shape.objects,
             shape.is_flat,
@@ -184,7 +196,12 @@ def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder
     usable = [(i, o.item, o.result) for i, o in enumerate(outcomes) if o.result]
     usable = [(i, item, sample) for i, item, sample in usable if item.label in index]
     places, items, samples = zip(*usable, strict=True)
-    plain, solid, fingerprints, spans, objects, flats = zip(*samples, strict=True)
+    plain, solid, fingerprints, signatures, spans, objects, flats = zip(*samples, strict=True)
+    # Empty frames are alike without being copies, and must not be dealt out as one group.
+    fingerprints = tuple(
+        fingerprint(np.array(place)) if is_flat else mark
+        for place, mark, is_flat in zip(places, fingerprints, flats, strict=True)
+    )
     is_training = np.array(places) < training
     if len(set(fingerprints[: is_training.sum()])) < 2:
         raise ShapeclfError("All the training data are the same. Give each class its own examples.")
@@ -195,13 +212,15 @@ def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder
         for is_filled, images in [(False, plain), (True, solid)][: 1 + has_holes]
         for encoder, rows in zip([None, *encoders], zip(*images, strict=True), strict=True)
     }
-    groups = link([item.group for item in items], fingerprints)
+    labels = np.array([index[str(item.label)] for item in items])
+    copies = find_copies(fingerprints, signatures, labels)
+    groups = join_groups([item.group for item in items], fingerprints, copies.groups, labels)
     # A validation image with a twin or a group in training would flatter every choice.
     is_fair = ~np.isin(groups, groups[is_training])
     result = Samples(
         list(items),
         classes,
-        np.array([index[str(item.label)] for item in items]),
+        labels,
         np.flatnonzero(is_training),
         np.flatnonzero(is_fair),
         link(fingerprints),
@@ -211,6 +230,7 @@ def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder
         np.array(objects),
         np.array(flats),
         encodings,
+        copies,
         unreadable=sum(outcome.error is not None for outcome in outcomes),
     )
     _note_gaps(result, outcomes[:training])
@@ -224,12 +244,13 @@ def _note_gaps(samples: Samples, training: Sequence[Outcome]) -> None:
         samples.notes.append(f"No usable image was left of: {', '.join(sorted(lost))}.")
     if unfair := len(samples.items) - len(samples.train) - len(samples.val):
         samples.notes.append(
-            f"Left out {unfair:,} validation images that have a duplicate or a group in training."
+            f"Left out {unfair:,} validation images that have a copy or a group in training."
         )
     if copies := len(samples.train) - len(np.unique(samples.twins[samples.train])):
         samples.notes.append(
             f"Duplicates, kept on their originals' side of every split: {copies:,}."
         )
+    samples.notes += leaks.on_copies(samples)
     pairs = np.unique(np.stack([samples.labels, samples.groups])[:, samples.train], axis=1)
     if lone := [samples.classes[label] for label in np.flatnonzero(np.bincount(pairs[0]) == 1)]:
         samples.notes.append(

@@ -17,6 +17,7 @@ from shapeclf.io.items import Item
 from shapeclf.segment.batches import process, process_batch
 from shapeclf.segment.isolate import Isolation
 from shapeclf.segment.shape import Shape
+from shapeclf.train.copies import Copies
 
 
 @dataclass(eq=False)
@@ -26,7 +27,7 @@ class Samples:
     Attributes
     ----------
     twins, groups
-        Numbers that duplicates share, and that also join those with the user's groups.
+        Numbers that duplicates share, and that also join ``copies`` and the user's groups.
     spans, is_flat
         Each shape's span, which is 0 where none stands out; and whether the image is all one grey.
     varied
@@ -52,6 +53,7 @@ class Samples:
     objects: np.ndarray
     is_flat: np.ndarray
     encodings: dict[tuple[Encoder | None, bool], np.ndarray]
+    copies: Copies
     features: list[Feature] = field(default_factory=list)
     fixed: FeatureSet | None = None
     spare: frozenset[str] = frozenset()

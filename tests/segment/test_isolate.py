@@ -127,7 +127,7 @@ def test_a_small_object_in_a_large_image_keeps_its_detail():
 @pytest.mark.parametrize("seed", range(3))
 def test_any_pixels_give_finite_features_or_blank(seed):
     from shapeclf.features.kinds import fixed_kinds
-    from shapeclf.features.templates.poses import descriptors
+    from shapeclf.features.templates.descriptor import Descriptor
 
     random, found = np.random.default_rng(seed), 0
     for _ in range(150):
@@ -141,7 +141,7 @@ def test_any_pixels_give_finite_features_or_blank(seed):
         )
         if shape := isolate(image, Isolation(fill_holes=random.random() < 0.5)):
             found += 1
-            assert np.isfinite(descriptors([shape], unstretch=True)).all()
+            assert np.isfinite(Descriptor(unstretch=True).describe([shape])).all()
             for kind in (fixed_kinds()[name] for name in ("corners", "measures", "size")):
                 assert np.isfinite(kind.compute([shape], [f.name for f in kind.features()])).all()
     assert found > 20
