@@ -25,8 +25,9 @@ from shapeclf.rules import tree
 from shapeclf.rules.evolve import evolve
 from shapeclf.rules.text import format_lines
 from shapeclf.rules.tree import RuleList
+from shapeclf.train.copies import find_copies
 from shapeclf.train.matrix import FeatureMatrix
-from shapeclf.train.splits import link, split
+from shapeclf.train.splits import join_groups, split
 
 EACH, MOST_IMAGES, MOST_CLASSES = 60, 1200, 150  # Images a class and in all, and classes listed.
 FEWEST = 4  # Images a class.
@@ -92,7 +93,9 @@ def field_guide(model: BaseModel, specimens: Specimens, jobs: int | None = None)
     labels = np.array([model.classes.index(result.label) for result in results])
     features = [feature for feature, _ in settings.features.catalogue.values()]
     matrix = FeatureMatrix(features, np.array(values, np.float32), labels, model.classes)
-    groups = link([row.item.group for row in rows], [result.fingerprint for result in results])
+    exact = [result.fingerprint for result in results]
+    near = find_copies(exact, [result.signature for result in results], labels).groups
+    groups = join_groups([row.item.group for row in rows], exact, near, labels)
 
     pairs = list(itertools.islice(_rivals(model, matrix, results), MOST_CLASSES))
     distinct = dict.fromkeys((min(pair), max(pair)) for pair in pairs)
