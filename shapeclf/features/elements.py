@@ -255,7 +255,7 @@ class Elements(LearnedKind, tag="elements", frozen=True):
                 shares = below == 0 if self.alpha is None else np.exp(self.alpha * below)
                 terms[side] = -100 * faults[side] * shares / shares.sum()
         matters = weights != 0 if weights.any() else np.ones(weights.shape, bool)
-        bias = (maps[best, pose, y, x] - 100 - terms.sum()) / matters.sum()
+        bias = (maps[best, pose, y, x] - 100 - terms.sum()) / matters.sum()  # With the rounding.
         back = cv2.invertAffineTransform(self._to_window(shape, pose, y, x))
         cells = np.argwhere(matters)[:, ::-1] @ back[:, :2].T + back[:, 2]
         return Places(shape.to_image(cells), terms[matters] + bias)

@@ -112,7 +112,7 @@ class Region:
     @cached_property
     def under_hull(self) -> np.ndarray:
         """How far each point of the edge lies under the chord of the hull that spans it."""
-        corners = np.sort(cv2.convexHull(self.outlines[0], returnPoints=False).ravel())
+        corners = np.sort(cv2.convexHull(self.outlines[0], returnPoints=False).astype(int).ravel())
         after = np.searchsorted(corners, np.arange(POINTS), "right")
         start = self.edge[corners[after - 1]]
         chord = self.edge[corners[after % len(corners)]] - start

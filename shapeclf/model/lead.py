@@ -178,8 +178,7 @@ def shares_in_words(shares: dict[str, float]) -> str:
         return f"All of the lead comes from {named[0][0]}."
     if (total := sum(shares.values())) < 0.005:
         return f"It is a tie, on {' and '.join(name for name, _ in named)}."
-    (first, most), *others = named
-    gains = [f"{most / total:.0%} comes from {first}"]
-    gains += [f"{points / total:.0%} from {name}" for name, points in others if points >= 0]
-    losses = [f"{-points / total:.0%} is lost on {name}" for name, points in others if points < 0]
+    (first, most), *others = ((name, round(100 * points / total)) for name, points in named)
+    gains = [f"{most}% comes from {first}", *(f"{n}% from {name}" for name, n in others if n >= 0)]
+    losses = [f"{-n}% is lost on {name}" for name, n in others if n < 0]
     return f"Of the lead, {'; '.join(' and '.join(own) for own in (gains, losses) if own)}."

@@ -83,7 +83,7 @@ def field_guide(model: BaseModel, specimens: Specimens, jobs: int | None = None)
     chosen = [one for own in specimens.kept.values() if len(own) >= FEWEST for one in own]
     settings = TableSettings.all_of(_named_features(model))
     batches = map_batches(settings.describe, (row.item for row, _ in chosen), jobs=jobs)
-    measured = itertools.chain.from_iterable(track(batches, "Measuring", len(chosen), len))
+    measured = (one for batch in track(batches, "Measuring", len(chosen), len) for one in batch)
     found = [
         (*one, o.result) for one, o in zip(chosen, measured, strict=True) if o.result is not None
     ]

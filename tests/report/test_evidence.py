@@ -12,13 +12,16 @@ from msgspec.structs import replace
 from PIL import Image
 
 from shapeclf import ShapeClassifier, load
+from shapeclf.features.elements import Canvas, Elements
 from shapeclf.features.places import Places
 from shapeclf.features.templates.cells import ballots, to_cells
 from shapeclf.features.templates.descriptor import Descriptor
+from shapeclf.morphology.poses import Poses
 from shapeclf.report.evidence import evidence_figure
 from shapeclf.report.notebook import model_html
 from shapeclf.report.page import page
 from shapeclf.segment.isolate import Isolation, isolate
+from shapeclf.segment.shape import Shape
 
 SAVED = Path(__file__).parents[1] / "saved"
 BRACKET = [(-60, -60), (-10, -60), (-10, 15), (60, 15), (60, 60), (-60, 60)]
@@ -75,6 +78,20 @@ def test_the_terms_sum_to_the_difference_of_the_matches(name, request):
     [(first, second)] = kind.compute([shape], names)
     terms = Places.join(kind.attribute(shape, *names).values())
     assert terms.total == pytest.approx(first - second, abs=0.012)
+
+
+@pytest.mark.parametrize("alpha", [None, 4.0])
+def test_an_element_loses_its_points_in_the_cell_that_is_violated(alpha):
+    weights, image = np.zeros((2, 8, 8), np.float32), np.zeros((64, 64), np.uint8)
+    weights[:, 1:3, 1:3], weights[1, 5:7, 5:7], image[:32, :32], image[48:, 48:] = 1, -1, 255, 255
+    zeros, poses, canvas = np.zeros(2, np.float32), Poses(1, False, 0), Canvas(8)
+    seen = np.zeros(0, np.int64)
+    kind = Elements(
+        ("a", "b"), ("a", "b"), (0, 1), weights, zeros, zeros, alpha, poses, canvas, seen
+    )
+    [places] = kind.attribute(Shape.whole(image), "match.a", "match.b").values()
+    assert places.total > 40
+    assert places.amounts[(places.positions > 32).all(axis=1)].sum() > 0.95 * places.total
 
 
 @pytest.mark.parametrize("unstretch", [False, True])

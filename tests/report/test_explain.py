@@ -93,7 +93,7 @@ def test_the_text_walks_through_the_rules(with_rules):
 def test_values_come_with_their_units(with_rules):
     text = str(explain(with_rules("ring if dent_depth > 0.1\nsquare otherwise"), polygon(HOOK)))
     assert re.search(r"\(it is 0\.\d+ of its length\)", text)
-    assert "to 0.1 of its length." in text
+    assert re.search(r"fell from .* to .*0\.1 of its length\.", text)
 
 
 def test_it_says_why_an_answer_was_declined(rules_model):

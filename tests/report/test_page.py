@@ -97,9 +97,9 @@ def test_images_and_their_names_go_in_only_with_data(cli, template_model, full_p
     bare, full = (tmp_path / "page.html").read_text(), full_page.read_text()
     templates = load(template_model).size.templates
     assert "none of your images" in result.stderr
-    assert bare.count("data:image/") == templates
+    assert bare.count("data:image/") == 2 * templates
     assert ".png" not in bare
-    assert full.count("data:image/") >= templates * (1 + exhibits.NEIGHBOURS) + 4
+    assert full.count("data:image/") >= templates * (2 + exhibits.NEIGHBOURS) + 4
     for text in (bare, full):
         assert str(tmp_path.parent) not in text
 
@@ -167,9 +167,9 @@ def test_the_matrix_leads_to_the_misclassified_image(visit, full_page):
     assert 0 <= target.bounding_box()["y"] < 800
     assert tab.locator("#labels figure").all_inner_texts()[0].startswith("labelled square; looks")
     assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    assert tab.locator("h2").all_inner_texts()[:8] == [
-        *["Rules", "Templates", "Conditions by class", "Accuracy", "Accuracy against size"],
-        *["Likely labelling mistakes", "Robustness", "Checks"],
+    assert tab.locator("h2").all_inner_texts()[:9] == [
+        *["Rules", "Templates", "Field guide", "Conditions by class", "Accuracy"],
+        *["Accuracy against size", "Likely labelling mistakes", "Robustness", "Checks"],
     ]
 
 

@@ -19,6 +19,7 @@ from shapeclf.features.templates.portrait import pictured_region
 REWARD, PUNISH = (0, 158, 115), (226, 61, 20)
 STROKES, TILES = 14, 4  # The most that are drawn in each colour.
 FAINTEST = 0.15  # Of the strongest entry; weaker ones are left out.
+MINOR = 0.1  # Beside markings, edges that hold less of all the strength are left out.
 TILE = 0.13  # Of the picture's side.
 FINER = 3  # It is drawn this much larger, and reduced.
 
@@ -48,7 +49,9 @@ def draw_contrast(
     """
     pairs = zip(to_cells(descriptor, weights), to_cells(descriptor, pattern), strict=True)
     strengths = [np.sign(weight) * (weight * gap).clip(0) for weight, gap in pairs]
-    edges = list(_edges(strengths[0])) if descriptor.outline else []
+    least = MINOR * sum(np.abs(own).sum() for own in strengths) * bool(descriptor.views)
+    has_edges = descriptor.outline and np.abs(strengths[0]).sum() >= least
+    edges = list(_edges(strengths[0])) if has_edges else []
     arrangements = strengths[2 * descriptor.outline :: 2]
     is_frame = pictured_region(descriptor) == "frame"
     markings = [
