@@ -149,11 +149,13 @@ class Explanation:
         """The `lead` in sentences, with the nearest change where that says more."""
         if (lead := self.lead) is None:
             return [self.nearest_change] if self.steps else []
+        if lead.basis == "conditions":
+            size = (
+                f"That is a lead of {lead.points:.2f} points, each 1% of a feature's usual range."
+            )
+            return [self.nearest_change, size, shares_in_words(lead.shares)]
         amounts = lead.places.amounts
         start = f"{format_name(self.guess or '')} leads {format_name(lead.runner_up)} by"
-        if lead.basis == "conditions":
-            size = f"{start} {lead.points:.3g} points: that change, in per cent of the usual range."
-            return [self.nearest_change, size, shares_in_words(lead.shares)]
         sides = f": {amounts.clip(0).sum():.2f} for, {abs(amounts.clip(None, 0).sum()):.2f} against"
         lines = [f"{start} {lead.points:.2f} points of match{sides * lead.is_exact}."]
         matches = set(map(match_name, self.model.classes))

@@ -112,7 +112,7 @@ def _lay_out(
     """
     if lead and lead.side == SIDE:
         cells, lead = [*cells, lead], None
-    if len(cells) <= 2 and not lead:
+    if len(cells) <= 3 and not lead:
         return [(0, column, one) for column, one in enumerate([*originals, *cells]) if one]
     first, across = (3, 2) if lead else (1, 2 if len(cells) <= 4 else 4)
     slots = [(row, first + column) for row in range(2) for column in range(across)]
