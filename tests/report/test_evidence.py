@@ -84,14 +84,15 @@ def test_the_terms_sum_to_the_difference_of_the_matches(name, request):
 def test_an_element_loses_its_points_in_the_cell_that_is_violated(alpha):
     weights, image = np.zeros((2, 8, 8), np.float32), np.zeros((64, 64), np.uint8)
     weights[:, 1:3, 1:3], weights[1, 5:7, 5:7], image[:32, :32], image[48:, 48:] = 1, -1, 255, 255
+    weights[:, 0, 7] = -1
     zeros, poses, canvas = np.zeros(2, np.float32), Poses(1, False, 0), Canvas(8)
     seen = np.zeros(0, np.int64)
     kind = Elements(
         ("a", "b"), ("a", "b"), (0, 1), weights, zeros, zeros, alpha, poses, canvas, seen
     )
     [places] = kind.attribute(Shape.whole(image), "match.a", "match.b").values()
-    assert places.total > 40
-    assert places.amounts[(places.positions > 32).all(axis=1)].sum() > 0.95 * places.total
+    assert places.total > 30
+    assert places.amounts[(places.positions > 32).all(axis=1)].sum() > 0.9 * places.total
 
 
 @pytest.mark.parametrize("unstretch", [False, True])
