@@ -39,6 +39,8 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
     ----------
     features, exclude, max_size, max_conditions, isolate, polarity, keep, min_confidence, effort
         As the command's options of the same names.
+    decline_rate
+        The share of familiar images that may be declined as unfamiliar, from 0 to 0.5.
     fill_holes, rotate, mirror, unstretch : bool or None
         What the model ignores; None is chosen on validation.
     pixel_size, unit
@@ -84,6 +86,7 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         pixel_size: float | None = None,
         unit: str = "px",
         min_confidence: float = 0.5,
+        decline_rate: float = 0.04,
         effort: float = 1.0,
         measure: bool = False,
         random_state: int | np.random.RandomState | None = 0,
@@ -103,6 +106,7 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         self.pixel_size = pixel_size
         self.unit = unit
         self.min_confidence = min_confidence
+        self.decline_rate = decline_rate
         self.effort = effort
         self.measure = measure
         self.random_state = random_state

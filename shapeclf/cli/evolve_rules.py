@@ -65,6 +65,13 @@ def _of_bank(path: str) -> dict[str, Any]:
 )
 @_training.shared
 @click.option(
+    "--decline-rate",
+    default=0.04,
+    metavar="SHARE",
+    help="The share of familiar images that templates may decline as unfamiliar, from 0 to 0.5. "
+    "More catches more strangers.",
+)
+@click.option(
     "--pixel-size",
     metavar="LENGTH",
     help="The width of a pixel, such as 0.05mm; lets rules use absolute size.",
@@ -102,6 +109,7 @@ def command(
       shapeclf evolve-rules digits -o digits.model --upright --no-mirror --keep-holes --keep all
       shapeclf evolve-rules scans -o scans.model --no-isolate --max-conditions 0
       shapeclf evolve-rules cells -o c.model --polarity dark --keep-stretch --min-confidence 0.9
+      shapeclf evolve-rules leaves -o leaves.model --decline-rate 0.1
       shapeclf evolve-rules parts -o parts.model --bank elements.model
       shapeclf evolve-rules table.csv -o table.model --effort 5 --jobs 2 --force
     """

@@ -25,6 +25,13 @@ PATH = click.Path(path_type=Path, readable=False)
     type=click.FloatRange(0, 1),
     help="Decline answers under this confidence.  [default: the model's]",
 )
+@click.option(
+    "--decline-rate",
+    type=float,
+    metavar="SHARE",
+    help="The share of familiar images that may be declined as unfamiliar, from 0 to 0.5.  "
+    "[default: the model's]",
+)
 @click.option("--strict", is_flag=True, help="Exit with status 3 if any answer is declined.")
 @click.option("--crops", type=PATH, metavar="DIR", help="Sort crops into a folder for each guess.")
 @_objects.search
@@ -41,6 +48,7 @@ def command(
     model_file: str,
     images: tuple[str, ...],
     min_confidence: float | None,
+    decline_rate: float | None,
     strict: bool,
     search: "Search | None",
     jobs: int | None,
@@ -58,9 +66,10 @@ def command(
     Examples:
       shapeclf predict parts.model new-photos -o answers.csv --crops sorted
       shapeclf predict parts.model one.jpg two.jpg --min-confidence 0.9 --strict
+      shapeclf predict leaves.model new-leaves --decline-rate 0.01
       shapeclf predict parts.model tray.jpg --objects --min-size 40 --split --overlay seen.png
       shapeclf predict cells.model masks --objects --labels --counts counts.csv
-      shapeclf predict confidence_inputs.model page.png --objects --gap 30
+      shapeclf predict pen.model page.png --objects --gap 30
       ls inbox/*.jpg | shapeclf predict parts.model -
       shapeclf predict parts.model /shared/scans -o answers.csv --scheduler tcp://localhost:8786
     """
@@ -79,6 +88,8 @@ def command(
     model = load(model_file)
     if min_confidence is not None:
         model = model.with_min_confidence(min_confidence)
+    if decline_rate is not None:
+        model = model.with_decline_rate(decline_rate)
     if "-" in images:
         statuses = answer_lines(model, search, sys.stdin.buffer)
     else:

@@ -1,21 +1,38 @@
 """Printed checks that may decline to give the rules' answer."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
+from shapeclf.features.templates.subspaces import STRANGENESS
+from shapeclf.model import flaws
 from shapeclf.model.columns import Columns, match_table
 from shapeclf.model.quantiles import ClassQuantiles
 from shapeclf.model.record import Share
 from shapeclf.rules import tree
 from shapeclf.rules.tree import RuleList
+from shapeclf.segment.shape import Shape
 
-Status = Literal["ok", "uncertain", "unfamiliar", "too-small", "multiple", "blank", "error"]
+Status = Literal["ok", "uncertain", "unfamiliar", "cut", "too-small", "multiple", "blank", "error"]
 
-LEEWAY = {"solidity": 0.06, "roundness": 0.1, "hole_share": 0.15, "elongation": 0.35}
+LEEWAY = {
+    "solidity": 0.06,
+    "roundness": 0.1,
+    "hole_share": 0.15,
+    "elongation": 0.35,
+    "ellipse_misfit": 0.008,
+}
 """The measures that tell a stranger, and the least room each gets beyond what training showed."""
+
+DECLINE_RATE = 0.04
+RATES = (*np.arange(0.005, 0.1, 0.005).round(3).tolist(), 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
+"""The shares of familiar images for which a limit of strangeness is stored."""
+LEAST_LIMIT = 0.5  # Of strangeness. Where classes are tight, no familiar image comes near it.
+
+Rate = Annotated[float, msgspec.Meta(ge=0, le=0.5)]
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
 
 
 class Range(msgspec.Struct, frozen=True):
@@ -27,11 +44,42 @@ class Range(msgspec.Struct, frozen=True):
     high: float
 
 
+class Tolerance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The strangeness that each of `RATES` of ``rows`` held-out images passed, and the rate to use.
+
+    >>> Tolerance.learn(np.linspace(0, 10, 1000), rate=0.1).limit
+    9.01
+    """
+
+    limits: tuple[Amount, ...]
+    rows: Annotated[int, msgspec.Meta(ge=1)]
+    rate: Rate = DECLINE_RATE
+
+    def __post_init__(self) -> None:
+        if len(self.limits) != len(RATES):
+            raise ValueError(f"there are {len(self.limits)} limits of strangeness")
+
+    @classmethod
+    def learn(cls, scores: np.ndarray, rate: float) -> "Tolerance":
+        """Conformal quantiles of held-out scores, with room where those are too few for a rate."""
+        rates = np.array(RATES)
+        limits = np.quantile(scores, 1 - rates, method="weibull")
+        limits *= np.maximum(1 / (rates * (len(scores) + 1)), 1) ** 0.25
+        return cls(tuple(limits.astype(float).round(3).tolist()), len(scores), rate)
+
+    @property
+    def limit(self) -> float:
+        """The most strangeness that is familiar; at a rate of 0, any is."""
+        limit = max(float(np.interp(self.rate, RATES, self.limits)), LEAST_LIMIT)
+        return float(f"{limit:.3g}") if self.rate else np.inf
+
+
 class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """What a shape must keep to: a least match to its closest template, or ranges of features."""
+    """What a shape must keep to: a least match, ranges of features, and a limit of strangeness."""
 
     least_match: float | None = None
     ranges: tuple[Range, ...] = ()
+    tolerance: Tolerance | None = None
 
     @classmethod
     def learn(
@@ -70,8 +118,9 @@ class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def features(self) -> list[str]:
-        """The features that the ranges name."""
-        return list(dict.fromkeys(limit.feature for limit in self.ranges))
+        """The features that it reads, beside the matches."""
+        ranged = dict.fromkeys(limit.feature for limit in self.ranges)
+        return [*ranged, *[STRANGENESS] * bool(self.tolerance)]
 
     def strangers(
         self, columns: Columns, answers: np.ndarray, classes: Sequence[str]
@@ -80,6 +129,8 @@ class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         strange = np.zeros(len(answers), bool)
         if self.least_match is not None and (matches := match_table(columns, classes)) is not None:
             strange |= matches.max(axis=1) < self.least_match
+        if self.tolerance:
+            strange |= columns[STRANGENESS] > self.tolerance.limit
         for limit in self.ranges:
             outside = (columns[limit.feature] < limit.low) | (columns[limit.feature] > limit.high)
             strange |= (
@@ -98,22 +149,49 @@ def _range(label: str | None, name: str, quantiles: np.ndarray, room: float, lea
     return Range(label, name, max(round(low - room, digits), floor), round(high + room, digits))
 
 
+class Sight(NamedTuple):
+    """What the checks know of an image beside its features. A table's row has the defaults."""
+
+    span: float = np.inf
+    objects: int = 1
+    contact: float = 0.0
+    blur: float = 0.0
+
+
 class Checks(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The checks that hold whatever the rules are.
 
     ``least_span`` is in pixels of the original file; ``single`` declines several objects.
+    ``most_contact`` and ``most_blur`` are limits on the measures in `flaws`, where there are any.
     """
 
     min_confidence: Share = 0.5
     least_span: float = 0.0
     single: bool = False
+    most_contact: Amount | None = None
+    most_blur: Amount | None = None
 
-    def status(self, confidence: float, is_strange: bool, span: float, objects: int) -> Status:
+    def look_at(self, shape: Shape) -> Sight:
+        """Measure what these checks need of a shape."""
+        contact = 0.0 if self.most_contact is None else flaws.contact(shape)
+        blur = 0.0 if self.most_blur is None else flaws.blur(shape)
+        return Sight(shape.span, shape.objects, contact, blur)
+
+    def is_blurred(self, sight: Sight) -> bool:
+        return self.most_blur is not None and sight.blur > self.most_blur
+
+    def status(
+        self, sight: Sight, confidence: float, is_strange: bool, is_guesswork: bool
+    ) -> Status:
         """The first reason to decline an answer, or ``ok``."""
-        if self.single and objects > 1:
+        if is_guesswork:
+            return "uncertain"
+        if self.single and sight.objects > 1:
             return "multiple"
-        if span < self.least_span:
+        if self.most_contact is not None and sight.contact > self.most_contact:
+            return "cut"
+        if sight.span < self.least_span:
             return "too-small"
-        if is_strange:
+        if is_strange or self.is_blurred(sight):
             return "unfamiliar"
         return "uncertain" if confidence < self.min_confidence else "ok"

@@ -11,6 +11,7 @@ from shapeclf.features.kinds import Kind
 from shapeclf.model.checks import Familiarity
 from shapeclf.model.columns import Columns, closest_class
 from shapeclf.model.confidence import Calibration, Support, confidence_inputs
+from shapeclf.model.margin import margins
 from shapeclf.model.quantiles import ClassQuantiles
 from shapeclf.model.record import Share
 from shapeclf.rules import tree
@@ -56,6 +57,7 @@ class Classifier(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=Tr
 
     ``templates`` gives the ``match`` features, whether or not the rules use them. ``support``,
     ``calibration`` and ``validation`` (an accuracy) are empty for rules that were never measured.
+    ``is_guesswork`` says that they could not be told from always naming the commonest class.
     """
 
     rules: RuleList
@@ -65,6 +67,7 @@ class Classifier(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=Tr
     support: Support = ()
     calibration: Calibration | None = None
     validation: Share | None = None
+    is_guesswork: bool = False
 
     def __post_init__(self) -> None:
         if (self.support or self.calibration) and len(self.support) != len(self.rules.rules) + 1:
@@ -82,7 +85,8 @@ class Classifier(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=Tr
             evidence = confidence_inputs(
                 self.rules, self.support, deciders, columns, classes, self.quantiles
             )
-            confidences = self.calibration.apply(evidence)
+            near = margins(self.rules, answers, columns, classes, self.quantiles)
+            confidences = self.calibration.apply(evidence, near)
         return Decisions(
             answers, deciders, confidences, self.familiarity.strangers(columns, answers, classes)
         )

@@ -1,6 +1,7 @@
 """The chance that an answer is right, learned from answers on held-out rows."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -11,6 +12,8 @@ from shapeclf.rules import tree
 from shapeclf.rules.tree import Compare, CompareFeatures, Condition, RuleList
 
 ENOUGH = 200  # Held-out rows, under which a confidence is only rough.
+NEAREST = 0.02  # The share of answers whose margins may be under a calibration's `reach`.
+LEAST_REACH, MOST_REACH = 0.01, 0.2
 
 Support = tuple[tuple[int, int], ...]
 """For each line of a rule list, how many rows it decided and how many of those rightly."""
@@ -63,20 +66,25 @@ def confidence_inputs(
 class Calibration(msgspec.Struct, frozen=True):
     """Platt scaling: a logistic curve over `confidence_inputs`, fitted on ``rows`` answers.
 
-    They are held out, except that for edited rules ``in_training`` of them were not.
+    They are held out, except that for edited rules ``in_training`` of them were not. Mistakes
+    alone shape that curve, so it is flat where there were none. Within ``reach`` of another answer,
+    where next to no row has been seen, the confidence therefore falls evenly to a half.
     """
 
     weights: tuple[float, float, float]
     bias: float
     rows: int
     in_training: int = 0
+    reach: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
 
     def __post_init__(self) -> None:
         if not all(abs(number) <= 1e6 for number in (*self.weights, self.bias)):
             raise ValueError("the weights of the confidence are out of range")
 
     @classmethod
-    def fit(cls, evidence: np.ndarray, right: np.ndarray) -> "Calibration":
+    def fit(
+        cls, evidence: np.ndarray, right: np.ndarray, margins: np.ndarray | float = 0.0
+    ) -> "Calibration":
         """Fit with Platt's softened targets, so that a flawless record is not certainty."""
         from scipy.optimize import minimize
         from scipy.special import expit, log_expit
@@ -96,15 +104,16 @@ class Calibration(msgspec.Struct, frozen=True):
 
         # More evidence must never lower the confidence.
         best = minimize(loss, np.zeros(4), jac=True, bounds=[(0, None)] * 3 + [(None, None)]).x
-        return cls(
-            tuple(best[:3].round(4).tolist()), round(float(best[3] - best[:3] @ middle), 4), count
-        )
+        bias = round(float(best[3] - best[:3] @ middle), 4)
+        reach = round(float(np.clip(np.quantile(margins, NEAREST), LEAST_REACH, MOST_REACH)), 4)
+        return cls(tuple(best[:3].round(4).tolist()), bias, count, reach=reach)
 
     @property
     def is_rough(self) -> bool:
         return self.rows - self.in_training < ENOUGH
 
-    def apply(self, evidence: np.ndarray) -> np.ndarray:
+    def apply(self, evidence: np.ndarray, margins: np.ndarray) -> np.ndarray:
         """Confidences, to three decimals and short of certainty."""
         odds = (evidence @ self.weights + self.bias).clip(-6.9, 6.9)
-        return (1 / (1 + np.exp(-odds))).round(3)
+        most = 0.5 + 0.5 * margins / self.reach if self.reach else 1.0
+        return np.minimum(1 / (1 + np.exp(-odds)), most).round(3)

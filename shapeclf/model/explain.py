@@ -8,6 +8,7 @@ import numpy as np
 
 from shapeclf._util.parallel import single_threaded
 from shapeclf.features.base import match_name
+from shapeclf.features.templates.subspaces import STRANGENESS
 from shapeclf.io.inputs import as_item
 from shapeclf.io.read import Source
 from shapeclf.model.checks import Status
@@ -233,8 +234,20 @@ def _closest(model: BaseModel, shape: Shape, values: dict[str, float]) -> tuple[
 def _declined(
     model: BaseModel, shape: Shape, result: Prediction, values: dict[str, float]
 ) -> str | None:
-    checks = model.checks
+    checks, sight = model.checks, model.checks.look_at(shape)
     match result.status:
+        case "cut":
+            return (
+                f"the frame cuts the shape along {sight.contact:.0%} of its span, and "
+                f"{checks.most_contact:.0%} is allowed; take it whole, with room around it"
+            )
+        case "uncertain" if model.classifier.is_guesswork:
+            return "this model cannot be told from always naming the commonest class"
+        case "unfamiliar" if checks.is_blurred(sight):
+            return (
+                f"its edges are blurred over {sight.blur:.2%} of its span, and "
+                f"{checks.most_blur:.2%} is allowed"
+            )
         case "multiple":
             return f"the image holds {shape.objects} objects; crop it, or use predict --objects"
         case "too-small":
@@ -252,6 +265,8 @@ def _strangeness(model: BaseModel, guess: str | None, values: dict[str, float]) 
         best = max(values.get(match_name(label), np.inf) for label in model.classes)
         if np.float32(best) < least:
             yield f"the closest template matches {beside(best, least)}, and {least:g} is needed"
+    if familiarity.tolerance and values[STRANGENESS] > (most := familiarity.tolerance.limit):
+        yield f"its strangeness is {beside(values[STRANGENESS], most)}, and {most:g} is allowed"
     for limit in familiarity.ranges:
         value = np.float32(values[limit.feature])
         if limit.label in (None, guess) and (value < limit.low or value > limit.high):

@@ -10,7 +10,7 @@ import numpy as np
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.base import FeatureKind
 from shapeclf.features.kinds import FeatureSet
-from shapeclf.model.checks import Checks
+from shapeclf.model.checks import RATES, Checks, Sight
 from shapeclf.model.classifier import Classifier, ModelSize, rule_features, size_of
 from shapeclf.model.prediction import Prediction
 from shapeclf.model.record import Record
@@ -144,21 +144,34 @@ class BaseModel(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
         checks = msgspec.structs.replace(self.checks, min_confidence=least)
         return msgspec.structs.replace(self, checks=checks)
 
+    def with_decline_rate(self, rate: float) -> Self:
+        """The same model, aiming to decline another share of familiar images as strangers."""
+        if not 0 <= rate <= RATES[-1]:
+            raise ShapeclfError(f"The decline rate is {rate:g}; give 0 to {RATES[-1]:g}.")
+        familiarity, replace = self.classifier.familiarity, msgspec.structs.replace
+        if familiarity.tolerance is None:
+            raise ShapeclfError(
+                "This model's limits on strangers are fixed, so it has no decline rate. "
+                "Train one with evolve-rules --features templates --max-conditions 0."
+            )
+        familiarity = replace(familiarity, tolerance=replace(familiarity.tolerance, rate=rate))
+        return replace(self, classifier=replace(self.classifier, familiarity=familiarity))
+
     def decide(self, values: np.ndarray, shapes: Sequence[Shape] = ()) -> list[Prediction]:
         """Apply the rules and checks to ``(rows, names)`` features, perhaps of known shapes."""
         columns = dict(zip(self.names, values.T, strict=True))
         decisions = self.classifier.decide(columns, self.classes, len(values))
-        facts = [(shape.span, shape.objects) for shape in shapes] or [(np.inf, 1)] * len(values)
+        sights = list(map(self.checks.look_at, shapes)) or [Sight()] * len(values)
         return [
             Prediction(
-                self.checks.status(confidence, is_strange, *fact),
+                self.checks.status(sight, confidence, is_strange, self.classifier.is_guesswork),
                 self.classes[answer],
                 confidence if self.classifier.calibration else None,
                 line + 1 if self.is_readable else None,
                 row,
             )
-            for row, fact, answer, line, confidence, is_strange in zip(
-                values, facts, *(column.tolist() for column in decisions), strict=True
+            for row, sight, answer, line, confidence, is_strange in zip(
+                values, sights, *(column.tolist() for column in decisions), strict=True
             )
         ]
 

@@ -37,6 +37,10 @@ class ClassQuantiles(msgspec.Struct, frozen=True, dict=True, eq=False):
                 quantiles[:, label] = quantile(values[labels == label], LEVELS, axis=0).T
         return cls(tuple(names), quantiles)
 
+    def beside(self, other: "ClassQuantiles") -> "ClassQuantiles":
+        """These features and some others."""
+        return ClassQuantiles(self.names + other.names, np.concatenate([self.values, other.values]))
+
     def of(self, name: str) -> np.ndarray:
         """One feature's quantiles, as ``(classes, levels)``."""
         return self.values[self.names.index(name)]
@@ -45,6 +49,12 @@ class ClassQuantiles(msgspec.Struct, frozen=True, dict=True, eq=False):
         """The ends of the range that holds most of every class."""
         own = self.of(name)
         return float(np.fmin.reduce(own[:, 1])), float(np.fmax.reduce(own[:, -2]))
+
+    @cached_property
+    def counts(self) -> frozenset[str]:
+        """The features that seem to take whole numbers only."""
+        is_whole = (np.nan_to_num(self.values[..., [0, -1]]) % 1 == 0).all(axis=(1, 2))
+        return frozenset(name for name, whole in zip(self.names, is_whole, strict=True) if whole)
 
     @cached_property
     def scales(self) -> dict[str, float]:

@@ -86,6 +86,21 @@ class Scores(msgspec.Struct, frozen=True, eq=False):
         ]
 
     @property
+    def commonest(self) -> ClassScore:
+        """The class with most images."""
+        return max(self.classes, key=lambda one: one.images)
+
+    @property
+    def baseline(self) -> float:
+        """The accuracy of always naming the `commonest` class."""
+        return self.commonest.images / self.images
+
+    @property
+    def weakest(self) -> ClassScore:
+        """The class with the lowest recall, of those that have images."""
+        return min((one for one in self.classes if one.images), key=lambda one: one.recall or 0)
+
+    @property
     def mistakes(self) -> list[tuple[str, str | None, int]]:
         """Each confusion as true class, guess and count, commonest first."""
         guesses = (*self.labels, None)

@@ -12,11 +12,15 @@ LISTED = 12
 
 
 def accuracy_line(scores: Scores) -> str:
-    """Accuracy with its interval, and where it comes from."""
+    """Accuracy with its interval, where it comes from, and what to hold it against."""
     low, high = map(percent, scores.interval)
     line = f"{percent(scores.accuracy)}: {scores.right:,} of {scores.images:,} right"
-    return f"{line} (95% interval {low} to {high})" + (
-        f", from {scores.method}." if scores.method else "."
+    source = f", from {scores.method}" * bool(scores.method)
+    weakest = scores.weakest
+    return (
+        f"{line} (95% interval {low} to {high}){source}. "
+        f"Always naming {scores.commonest.label} gives {percent(scores.baseline)}. "
+        f"The lowest recall is {percent(weakest.recall)}, for {weakest.label}."
     )
 
 
@@ -107,6 +111,8 @@ def evaluation_data(model: BaseModel, evaluation: Evaluation) -> dict[str, Any]:
         "images": scores.images,
         "accuracy": scores.accuracy,
         "interval": scores.interval,
+        "baseline": scores.baseline,
+        "weakest": scores.weakest._asdict(),
         "declined": evaluation.declined,
         "accepted_error": evaluation.accepted_error,
         "calibration_error": evaluation.calibration_error,

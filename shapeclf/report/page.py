@@ -4,6 +4,7 @@ from importlib.metadata import version
 from typing import Any
 
 import jinja2
+import numpy as np
 from markupsafe import Markup
 from PIL import Image
 
@@ -13,7 +14,7 @@ from shapeclf.model.model import BaseModel
 from shapeclf.report import accuracy, charts
 from shapeclf.report.exhibits import CONFUSIONS, MOST_NEIGHBOURS, PARTS, SURE, Exhibits
 from shapeclf.report.sections import counted, percent
-from shapeclf.report.summary import model_sections, rules_section
+from shapeclf.report.summary import NO_BETTER, model_sections, rules_section
 from shapeclf.report.thumbnails import address, mosaic
 from shapeclf.rules.text import format_lines
 
@@ -40,6 +41,8 @@ def page(model: BaseModel, title: str, exhibits: Exhibits | None = None) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(percent=percent, counted=counted, accuracy=accuracy.accuracy_line)
+    text = {section.title: section.blocks for section in model_sections(model)}
+    del text[rules_section(model).title]
     return environment.get_template("page.html").render(
         title=title,
         model=model,
@@ -48,7 +51,8 @@ def page(model: BaseModel, title: str, exhibits: Exhibits | None = None) -> str:
         opening=rules_section(model),
         lines=format_lines(model.classifier.rules),
         # The page places the sections that it knows, and prints any others at the end.
-        text={section.title: section.blocks for section in model_sections(model)[1:]},
+        text=text,
+        verdict=text.pop(NO_BETTER, ()),
         templates=_templates(model),
         markings=_markings(model),
         distributions=charts.distributions(model) if model.is_readable else [],
@@ -92,11 +96,20 @@ def _curves(model: BaseModel) -> dict[str, charts.Curve | None]:
 
 
 def _confusion(model: BaseModel, exhibits: Exhibits | None) -> dict[str, Any]:
-    scores = exhibits.evaluation.scores(exhibits.scored) if exhibits else model.record.held_out
-    mistakes = scores.mistakes if scores else []
+    """The held-out matrix always comes first; one of the data named may follow, marked as such."""
+    held_out = model.record.held_out
+    named = exhibits.evaluation.scores(exhibits.scored) if exhibits else None
+    tables = [("held out", held_out, False)] if held_out else []
+    if exhibits and named:
+        is_seen = bool(exhibits.evaluation.familiar)
+        if held_out and not is_seen and np.array_equal(named.confusion, held_out.confusion):
+            tables = [("held out", named, True)]
+        else:
+            tables.append(("on the data named" + ", which training saw" * is_seen, named, True))
+    mistakes = tables[-1][1].mistakes if tables else []
     return {
-        "scores": scores,
-        "matrix": charts.matrix(scores) if scores else None,
+        "scores": named or held_out,
+        "tables": [(words, one, charts.matrix(one), linked) for words, one, linked in tables],
         "mistakes": mistakes[:CONFUSIONS],
         "rarer": len(mistakes[CONFUSIONS:]),
         "anchors": {mistake[:2]: f"miss-{i}" for i, mistake in enumerate(mistakes[:CONFUSIONS])},

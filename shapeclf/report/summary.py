@@ -1,7 +1,7 @@
 """The rule report: all that a model is, and how it was measured."""
 
 from shapeclf.features.base import Invariances, match_name
-from shapeclf.model.checks import Range
+from shapeclf.model.checks import LEAST_LIMIT, Range
 from shapeclf.model.classifier import rule_features
 from shapeclf.model.model import BaseModel
 from shapeclf.report.accuracy import accuracy_line, confusion
@@ -11,11 +11,13 @@ from shapeclf.rules.text import format_name, format_number, format_rules
 
 LISTED_CLASSES = 12
 EDITED = "The rules in force were edited or picked after training."
+NO_BETTER = "No better than guessing"
 
 
 def model_sections(model: BaseModel) -> list[Section]:
     """Every section that has something to say."""
     sections = [
+        Section(NO_BETTER, _guesswork(model)),
         rules_section(model),
         Section("Warnings", shortcut_warnings(model)),
         Section("What it looks at", [*features_table(model), *_invariances(model)]),
@@ -27,6 +29,17 @@ def model_sections(model: BaseModel) -> list[Section]:
         Section("Notes", [*[EDITED] * model.record.edited, *model.record.notes]),
     ]
     return [section for section in sections if section.blocks]
+
+
+def _guesswork(model: BaseModel) -> list[Block]:
+    counts = model.record.counts
+    commonest = model.classes[counts.index(max(counts))]
+    return [
+        "Validation cannot tell this model from always naming the commonest class, "
+        f"{format_name(commonest)}, which is {percent(max(counts) / sum(counts))} of the training "
+        "data. Every answer is therefore uncertain. Check the labels, add data, or try other "
+        "features."
+    ] * model.classifier.is_guesswork
 
 
 def rules_listing(model: BaseModel) -> str:
@@ -139,10 +152,21 @@ def _gains(model: BaseModel) -> list[Block]:
 
 def _checks(model: BaseModel) -> list[Block]:
     checks, familiarity, rows = model.checks, model.classifier.familiarity, []
+    if model.classifier.is_guesswork:
+        rows.append(["uncertain", "always, since the model is no better than guessing"])
     if checks.single:
         rows.append(["multiple", "the image holds several objects"])
+    if (contact := checks.most_contact) is not None:
+        along = f" along over {contact:.0%} of its span" * bool(contact)
+        rows.append(["cut", f"the shape touches the frame{along}"])
     if checks.least_span:
         rows.append(["too-small", f"the shape spans under {checks.least_span:g} pixels"])
+    if (blur := checks.most_blur) is not None:
+        rows.append(["unfamiliar", f"edges are blurred over more than {blur:.2%} of the span"])
+    if (tolerance := familiarity.tolerance) and tolerance.rate:
+        aim = f"{'under ' * (tolerance.limit == LEAST_LIMIT)}{100 * tolerance.rate:g}%"
+        basis = f"aims at {aim} of familiar images, from {tolerance.rows:,} held out"
+        rows.append(["unfamiliar", f"strangeness is over {tolerance.limit:g} ({basis})"])
     if familiarity.least_match is not None:
         rows.append(["unfamiliar", f"no template matches {familiarity.least_match:g} or more"])
     if familiarity.ranges:
@@ -164,16 +188,14 @@ def _checks(model: BaseModel) -> list[Block]:
 
 def _ranges(model: BaseModel) -> list[Block]:
     familiarity = model.classifier.familiarity
+    names = list(dict.fromkeys(limit.feature for limit in familiarity.ranges))
     cells: dict[str | None, dict[str, str]] = {}
     for limit in familiarity.ranges:
         cells.setdefault(limit.label, {})[limit.feature] = _span(limit)
     if None in cells:
         return [Table([], list(cells[None].items()), "ll")]
-    rows = [
-        [str(label), *(own.get(n, "any") for n in familiarity.features)]
-        for label, own in cells.items()
-    ]
-    return [Table(["guess", *familiarity.features], rows, "l" * len(rows[0]))] if rows else []
+    rows = [[str(label), *(own.get(n, "any") for n in names)] for label, own in cells.items()]
+    return [Table(["guess", *names], rows, "l" * len(rows[0]))] if rows else []
 
 
 def _span(limit: Range) -> str:

@@ -1,26 +1,34 @@
 """Turn validated candidates into classifiers that can be stored."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from shapeclf.features.learning import LearnedKind
-from shapeclf.model.checks import LEEWAY, Familiarity
-from shapeclf.model.classifier import Classifier
+from shapeclf.features.templates.subspaces import STRANGENESS
+from shapeclf.model.checks import LEEWAY, Familiarity, Tolerance
+from shapeclf.model.classifier import Classifier, rule_features
 from shapeclf.model.confidence import Calibration, Support, confidence_inputs, support_of
+from shapeclf.model.margin import margins
 from shapeclf.model.quantiles import ClassQuantiles
 from shapeclf.rules.tree import RuleList
+from shapeclf.train.baseline import is_guesswork
 from shapeclf.train.compare import Candidate
 from shapeclf.train.crossfit import CrossFitter
 from shapeclf.train.matrix import FeatureMatrix
 from shapeclf.train.splits import Split
+from shapeclf.train.strangers import with_strangeness
 
 
-def build_classifiers(candidates: Sequence[Candidate], fitter: CrossFitter) -> list[Classifier]:
-    """Give each candidate its templates, support, familiar ranges and confidence curve."""
+def build_classifiers(
+    candidates: Sequence[Candidate], fitter: CrossFitter, decline_rate: float
+) -> list[Classifier]:
+    """Give each candidate its templates, support, limits on strangers and confidence curve."""
     rows, _, trials = fitter.validation
-    labels = fitter.samples.labels[rows]
+    labels, truth = fitter.samples.labels[rows], fitter.samples.labels[fitter.validation.checked]
+    taught = cache(partial(with_strangeness, fitter))
 
     @cache
     def quantiles_of(matrix: FeatureMatrix) -> ClassQuantiles:
@@ -39,14 +47,28 @@ def build_classifiers(candidates: Sequence[Candidate], fitter: CrossFitter) -> l
             )
         pairs = zip(candidate.counterparts, trials, strict=True)
         inputs = [trial_inputs(other, matrix, trial, quantiles) for other, trial in pairs]
+        near = _margins(rules, matrix, rows, quantiles)
+        source = next((source for source in matrix.sources if source[1]), None)
+        templates = source and fitter.illustrated(*source)
+        # Strangeness costs next to nothing, but only where templates are matched anyway.
+        is_matched = templates and templates.templates_behind(rule_features(rules, matrix.classes))
+        if source and is_matched and (found := taught(source)):
+            templates, checked, scores = found
+            quantiles = quantiles.beside(
+                ClassQuantiles.measure(
+                    [STRANGENESS], scores[:, None], matrix.labels[checked], len(matrix.classes)
+                )
+            )
+            familiarity = replace(familiarity, tolerance=Tolerance.learn(scores, decline_rate))
         return Classifier(
             rules,
-            next((fitter.illustrated(*source) for source in matrix.sources if source[1]), None),
+            templates,
             quantiles,
             familiarity,
             _support(rules, matrix, rows),
-            Calibration.fit(np.concatenate(inputs), candidate.right),
+            Calibration.fit(np.concatenate(inputs), candidate.right, near),
             round(float(candidate.right.mean()), 4),
+            is_guesswork(candidate.right, truth),
         )
 
     return [build(candidate) for candidate in candidates]
@@ -65,6 +87,13 @@ def trial_inputs(
     support, deciders = _support(rules, matrix, fit), matrix.apply(rules, check)[1]
     columns = matrix.columns(check)
     return confidence_inputs(rules, support, deciders, columns, matrix.classes, quantiles)
+
+
+def _margins(
+    rules: RuleList, matrix: FeatureMatrix, rows: np.ndarray, quantiles: ClassQuantiles
+) -> np.ndarray:
+    answers = matrix.apply(rules, rows)[0]
+    return margins(rules, answers, matrix.columns(rows), matrix.classes, quantiles)
 
 
 def _support(rules: RuleList, matrix: FeatureMatrix, rows: np.ndarray) -> Support:

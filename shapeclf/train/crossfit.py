@@ -21,6 +21,7 @@ class CrossFitter:
         self.seed, self.run = seed, run
         self.fitted: Callable[..., LearnedKind] = cache(self._fit)
         self.illustrated: Callable[..., LearnedKind] = cache(self._illustrate)
+        self.by_fold: dict[tuple[Learner, int], list[LearnedKind]] = {}
 
     def _examples(self) -> Examples:
         rows, folds, _ = self.validation
@@ -54,6 +55,7 @@ class CrossFitter:
             (learner.fit(samples.examples(fit, quick, self.seed), count), check)
             for fit, check in (folds if learner.is_supervised else ())
         ]
+        self.by_fold[learner, count] = [kind for kind, _ in fits]
         rest = np.setdiff1d(np.r_[rows, self.validation.checked], rows if fits else [])
         if len(rest):
             fits.append((self.fitted(learner, count), rest))

@@ -9,7 +9,7 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.features.base import FeatureKind
 from shapeclf.features.kinds import FeatureSet
 from shapeclf.model.checks import LEEWAY, Familiarity
-from shapeclf.model.classifier import Classifier
+from shapeclf.model.classifier import Classifier, rule_features
 from shapeclf.model.model import BaseModel
 from shapeclf.model.quantiles import ClassQuantiles
 from shapeclf.model.record import Record
@@ -63,9 +63,10 @@ def with_rules(
     templates = base.templates
     if templates and (own := templates_in(templates)).intersection(dropped):
         templates = templates.without(dropped) if own.difference(dropped) else None
-    classifier = Classifier(
-        rules, templates, quantiles, _familiarity(model, base, rules, quantiles)
-    )
+    familiarity = _familiarity(model, base, rules, quantiles)
+    is_matched = templates and templates.templates_behind(rule_features(rules, model.classes))
+    tolerance = base.familiarity.tolerance if is_matched else None
+    classifier = Classifier(rules, templates, quantiles, replace(familiarity, tolerance=tolerance))
     edited = replace(model, classifier=classifier, record=_forgetting(model))
     if edited.fixed is None or not set(edited.templates_of(classifier)).intersection(dropped):
         return edited

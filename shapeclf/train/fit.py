@@ -18,7 +18,7 @@ from shapeclf.model.confidence import Calibration
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import row_fingerprint
 from shapeclf.model.record import Record
-from shapeclf.train import bank, held_out, notes
+from shapeclf.train import bank, baseline, held_out, notes
 from shapeclf.train.build import build_classifiers, shared_kinds
 from shapeclf.train.choices import Choices, choose
 from shapeclf.train.held_out import Fold, Plan
@@ -74,6 +74,7 @@ def fit(
     folds = [fold for _, fold in results if fold]
 
     model = held_out.with_scores(model, samples, folds, plan, options)
+    model = baseline.with_verdict(model)
     if options.trainer and plan.folds:
         model = _recalibrated(model, folds)
     if samples.is_table:
@@ -117,7 +118,7 @@ def _run(
         return None, fold
 
     front, picked, fitter, _ = selection
-    sizes = build_classifiers(front, fitter)
+    sizes = build_classifiers(front, fitter, options.decline_rate)
     features = samples.feature_set(fitter.chosen, shared_kinds(picked.matrix, fitter))
     learned_from, folds, _ = fitter.validation
     chosen_on = f"{len(folds)}-fold cross-validation" if folds else "a part of the training images"
@@ -142,8 +143,9 @@ def _recalibrated(model: BaseModel, folds: list[Fold]) -> BaseModel:
     inputs, right = (
         np.concatenate(part) for part in zip(*((f.inputs, f.right) for f in folds), strict=True)
     )
-    classifier = replace(model.classifier, calibration=Calibration.fit(inputs, right))
-    return replace(model, classifier=classifier)
+    reach = model.classifier.calibration.reach if model.classifier.calibration else 0.0
+    calibration = replace(Calibration.fit(inputs, right), reach=reach)
+    return replace(model, classifier=replace(model.classifier, calibration=calibration))
 
 
 def _with_table_rows(model: BaseModel, samples: Samples) -> BaseModel:

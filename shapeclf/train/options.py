@@ -14,6 +14,7 @@ from shapeclf.features.learning import Encoder, Examples, Hyperparameters, Learn
 from shapeclf.features.measures import Measures
 from shapeclf.features.size import Size
 from shapeclf.features.templates.amounts import MarkingAmounts
+from shapeclf.model.checks import DECLINE_RATE, RATES
 from shapeclf.segment.foreground import Polarity
 from shapeclf.segment.isolate import Isolation
 
@@ -73,6 +74,7 @@ class Options(msgspec.Struct, frozen=True):
     max_conditions: int | None = None
     exclude: tuple[str, ...] = ()
     min_confidence: float = 0.5
+    decline_rate: float = DECLINE_RATE
     cv: int | None = None
     effort: float = 1.0
     seed: int = 0
@@ -91,6 +93,7 @@ class Options(msgspec.Struct, frozen=True):
             ("largest size", self.max_size, 1, MAX_SIZE),
             ("most conditions", self.max_conditions, 0, MAX_SIZE),
             ("least confidence", self.min_confidence, 0, 1),
+            ("decline rate", self.decline_rate, 0, RATES[-1]),
             ("number of folds", self.cv, 2, 100),
             ("effort", self.effort, 0.01, 1000),
         ]
@@ -160,6 +163,6 @@ class Options(msgspec.Struct, frozen=True):
         """The settings, as a model's record lists them."""
         settings = msgspec.structs.asdict(self)
         if trainer := settings.pop("trainer"):
-            unused = (*RULE_SEARCH, "cv", "bank")
+            unused = (*RULE_SEARCH, "cv", "bank", "decline_rate")
             settings = trainer.settings | {k: v for k, v in settings.items() if k not in unused}
         return {name: str(value) for name, value in settings.items()}

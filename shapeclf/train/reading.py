@@ -19,6 +19,7 @@ from shapeclf.features.learning import Encoder, LearnedKind, Learner
 from shapeclf.features.templates.kind import Templates
 from shapeclf.io.collection import Dataset
 from shapeclf.io.items import Item
+from shapeclf.model.flaws import contact
 from shapeclf.model.record import fingerprint
 from shapeclf.segment.batches import Outcome, process_batch
 from shapeclf.segment.isolate import filled
@@ -45,6 +46,7 @@ class Sample(NamedTuple):
     span: float = np.inf
     objects: int = 1
     is_flat: bool = False
+    contact: float = 0.0
 
 
 def read_samples(
@@ -149,6 +151,7 @@ def _encode(fixed: FeatureSet, encoders: list[Encoder], shapes: list[Shape]) -> 
             shape.span * found,
             shape.objects,
             shape.is_flat,
+            contact(shape),
         )
         for shape, solid, found in zip(shapes, solids, is_found, strict=False)
     ]
@@ -184,7 +187,7 @@ def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder
     usable = [(i, o.item, o.result) for i, o in enumerate(outcomes) if o.result]
     usable = [(i, item, sample) for i, item, sample in usable if item.label in index]
     places, items, samples = zip(*usable, strict=True)
-    plain, solid, fingerprints, spans, objects, flats = zip(*samples, strict=True)
+    plain, solid, fingerprints, spans, objects, flats, contacts = zip(*samples, strict=True)
     is_training = np.array(places) < training
     if len(set(fingerprints[: is_training.sum()])) < 2:
         raise ShapeclfError("All the training data are the same. Give each class its own examples.")
@@ -211,6 +214,7 @@ def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder
         np.array(objects),
         np.array(flats),
         encodings,
+        contacts=np.array(contacts),
         unreadable=sum(outcome.error is not None for outcome in outcomes),
     )
     _note_gaps(result, outcomes[:training])

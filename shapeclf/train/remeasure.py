@@ -11,10 +11,12 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.io.collection import stream_labelled
 from shapeclf.model.classifier import Classifier
 from shapeclf.model.confidence import Calibration, confidence_inputs, support_of
+from shapeclf.model.margin import margins
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import takes_as_table
 from shapeclf.model.prediction import Prediction
 from shapeclf.model.quantiles import ClassQuantiles
+from shapeclf.train.baseline import CLEAR_HELD_OUT, is_guesswork
 from shapeclf.train.evaluate import Evaluation, evaluate, predict_labelled
 from shapeclf.train.robustness import measure_robustness
 
@@ -75,11 +77,21 @@ def _calibrated(model: BaseModel, answered: list[Prediction], familiar: int) -> 
     right = np.array([one.guess == one.label for one in answered])
     support, quantiles = support_of(rules, deciders, right), _completed(model, answered, values)
     columns = dict(zip(model.names, values.T, strict=True))
+    answers = np.array([model.classes.index(str(one.guess)) for one in answered])
     fitted = Calibration.fit(
-        confidence_inputs(rules, support, deciders, columns, model.classes, quantiles), right
+        confidence_inputs(rules, support, deciders, columns, model.classes, quantiles),
+        right,
+        margins(rules, answers, columns, model.classes, quantiles),
     )
     calibration = replace(fitted, in_training=min(familiar, fitted.rows))
-    return replace(model.classifier, support=support, quantiles=quantiles, calibration=calibration)
+    truth = np.unique([str(one.label) for one in answered], return_inverse=True)[1]
+    return replace(
+        model.classifier,
+        support=support,
+        quantiles=quantiles,
+        calibration=calibration,
+        is_guesswork=bool(truth.any()) and is_guesswork(right, truth, CLEAR_HELD_OUT),
+    )
 
 
 def _completed(model: BaseModel, answered: list[Prediction], values: np.ndarray) -> ClassQuantiles:

@@ -1,16 +1,18 @@
-"""Try a model on spoilt and shrunken copies of its training images."""
+"""Try a model on spoilt copies of its training images, and set the checks that this calls for."""
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
-import cv2
 import msgspec
 import numpy as np
 
 from shapeclf._util.parallel import map_batches
 from shapeclf._util.progress import track
 from shapeclf._util.sampling import stratified_sample
+from shapeclf.errors import ShapeclfError
 from shapeclf.io.items import Item
+from shapeclf.model import flaws
 from shapeclf.model.checks import Checks
 from shapeclf.model.columns import closest_class
 from shapeclf.model.model import BaseModel
@@ -20,25 +22,43 @@ from shapeclf.rules import tree
 from shapeclf.rules.apply import holds
 from shapeclf.rules.text import format_expression
 from shapeclf.segment.batches import process
-from shapeclf.segment.isolate import find_shape
+from shapeclf.segment.isolate import WORKING_SIDE, find_shape
 from shapeclf.segment.shape import Shape
-from shapeclf.synth.perturb import PERTURBATIONS, shrink
+from shapeclf.synth.perturb import PERTURBATIONS, Photo, blur, shrink
 from shapeclf.train.samples import Samples
 
-IMAGES = 120
+IMAGES, FEWEST = 120, 16
+VALUES = 6_000_000  # Pixels times channels in all the images, so that large ones are fewer.
+SIDE, SHARP_SPAN = 384, 192  # Photos are reduced to this side, if that leaves the shape this span.
 STRAYS = 0.005  # The share of training images that may hold several objects by mistake.
+TOUCHING = 0.01  # And that may be cut by the frame.
 SPANS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
+BLURS = {"blur 0.5%": 0.005, "blur 1%": 0.01, "blur": 0.02, "blur 4%": 0.04}
 TOLERANCE = 0.05  # The accuracy that may be lost at the smallest span that is accepted.
+BLUR_TOLERANCE = 0.03  # And at the most blur.
+
+Key = str | int
+"""The image as it is (""), a perturbation or a blur by name, or a span."""
+
+
+class Tried(NamedTuple):
+    """What a model made of one image's copies, and how blurred those were that had a shape."""
+
+    label: str | None
+    copies: dict[Key, Prediction | None]
+    blurs: dict[Key, float]
 
 
 def with_checks(model: BaseModel, samples: Samples, seed: int, jobs: int | None) -> BaseModel:
     """Try the model on spoilt copies, and set the checks that need images."""
-    found = measure_robustness(model, [samples.items[row] for row in samples.train], seed, jobs)
-    is_single = model.features.isolation is not None and np.mean(samples.objects > 1) <= STRAYS
+    tried = _try_sample(model, [samples.items[row] for row in samples.train], seed, jobs)
+    found, isolates = _robustness(model, tried), model.features.isolation is not None
     checks = Checks(
         model.checks.min_confidence,
         least_span(found, samples.spans[samples.spans > 0]),
-        bool(is_single),
+        bool(isolates and np.mean(samples.objects > 1) <= STRAYS),
+        most_contact(samples.contacts) if isolates and not samples.is_table else None,
+        _most_blur(tried),
     )
     return msgspec.structs.replace(model, checks=checks).with_record(robustness=found)
 
@@ -47,27 +67,7 @@ def measure_robustness(
     model: BaseModel, items: Sequence[Item], seed: int, jobs: int | None
 ) -> Robustness | None:
     """Measure robustness on a sample of labelled images, or give None if none can be read."""
-    labels = np.unique([str(item.label) for item in items], return_inverse=True)[1]
-    sample = [(items[i], i) for i in stratified_sample(np.arange(len(items)), labels, IMAGES, seed)]
-    batches = map_batches(partial(_try, model, seed), sample, jobs=jobs, batch_size=8)
-    batches = track(batches, "Trying spoilt copies", len(sample), len)
-    if not (tried := [one for batch in batches for one in batch]):
-        return None
-
-    def accuracy(key: str | int) -> float:
-        return round(
-            float(
-                np.mean([_is_right(label, copies.get(key, copies[""])) for label, copies in tried])
-            ),
-            4,
-        )
-
-    trials = [
-        Trial(name, words, accuracy(name), _culprit(model, tried, name))
-        for name, (words, _) in PERTURBATIONS.items()
-    ]
-    spans = [(span, accuracy(span)) for span in SPANS if any(span in c for _, c in tried)]
-    return Robustness(len(tried), accuracy(""), tuple(trials), tuple(spans))
+    return _robustness(model, _try_sample(model, items, seed, jobs))
 
 
 def least_span(robustness: Robustness | None, spans: np.ndarray) -> float:
@@ -80,58 +80,108 @@ def least_span(robustness: Robustness | None, spans: np.ndarray) -> float:
     return float(min([*holding, np.floor(0.85 * np.quantile(spans, 0.005))]))
 
 
-Copies = dict[str | int, Prediction | None]
-"""What a model made of an image (""), of each perturbation by name, and of each span."""
+def most_contact(contacts: np.ndarray) -> float | None:
+    """A little more contact with the frame than training shapes have; None if that is any.
+
+    >>> most_contact(np.zeros(9)), most_contact(np.full(9, 0.5)), most_contact(np.ones(9))
+    (0.0, 0.6, None)
+    """
+    most = 1.2 * float(np.quantile(contacts, 1 - TOUCHING, method="higher"))
+    return round(most + 0.004, 2) if most < 1 else None
 
 
-def _is_right(label: str | None, prediction: Prediction | None) -> bool:
-    return prediction is not None and prediction.guess == label
+def _most_blur(tried: list[Tried]) -> float | None:
+    """The most blur under which accuracy holds, but always more than training images have."""
+    least = _accuracy(tried, "") - BLUR_TOLERANCE if tried else 0
+    failing = next((key for key in BLURS if tried and _accuracy(tried, key) < least), None)
+    if failing is None:
+        return None
+    # Most of the copies that fail must be past the limit, however sharp they seem.
+    blurs = [one.blurs[failing] for one in tried if failing in one.blurs]
+    harmful = 0.7 * float(np.median(blurs)) if blurs else 0.0
+    usual = 1.25 * max(one.blurs[""] for one in tried)
+    return round(max(harmful, usual, 0.002), 4)
 
 
-def _try(
-    model: BaseModel, seed: int, batch: list[tuple[Item, int]]
-) -> list[tuple[str | None, Copies]]:
+def _accuracy(tried: list[Tried], key: Key) -> float:
+    answers = ((one.label, one.copies.get(key, one.copies[""])) for one in tried)
+    return round(float(np.mean([bool(a and a.guess == label) for label, a in answers])), 4)
+
+
+def _robustness(model: BaseModel, tried: list[Tried]) -> Robustness | None:
+    if not tried:
+        return None
+    trials = [
+        Trial(name, words, _accuracy(tried, name), _culprit(model, tried, name))
+        for name, (words, _) in PERTURBATIONS.items()
+    ]
+    spans = [(s, _accuracy(tried, s)) for s in SPANS if any(s in one.copies for one in tried)]
+    return Robustness(len(tried), _accuracy(tried, ""), tuple(trials), tuple(spans))
+
+
+def _try_sample(
+    model: BaseModel, items: Sequence[Item], seed: int, jobs: int | None
+) -> list[Tried]:
+    labels = np.unique([str(item.label) for item in items], return_inverse=True)[1]
+    rows = stratified_sample(np.arange(len(items)), labels, IMAGES, seed)
+    size = np.mean([_size(items[row]) for row in rows[:: -(-len(rows) // 3)]])
+    count = int(np.clip(VALUES // size, FEWEST, IMAGES))
+    sample = [(items[row], row) for row in np.random.default_rng(seed).permutation(rows)[:count]]
+    batches = map_batches(partial(_try, model, seed), sample, jobs=jobs, batch_size=8)
+    return [one for b in track(batches, "Trying spoilt copies", len(sample), len) for one in b]
+
+
+def _size(item: Item) -> int:
+    try:
+        return item.read(WORKING_SIDE).pixels.size
+    except ShapeclfError:
+        return 1
+
+
+def _try(model: BaseModel, seed: int, batch: list[tuple[Item, int]]) -> list[Tried]:
     tried = []
     for item, index in batch:
-        copy = partial(_copies, model, np.random.default_rng([seed, index]))
+        copy = partial(_copies, model, item.label, np.random.default_rng([seed, index]))
         [outcome] = process([item], model.features.isolation, copy)
-        if outcome.result:
-            tried.append((item.label, outcome.result))
+        tried += outcome.results
     return tried
 
 
-def _copies(model: BaseModel, random: np.random.Generator, shapes: list[Shape]) -> list[Copies]:
+def _copies(
+    model: BaseModel, label: str | None, random: np.random.Generator, shapes: list[Shape]
+) -> list[Tried]:
+    """Spoil the image itself, and find the shape anew in each copy."""
     [shape], isolation = shapes, model.features.isolation
-    if isolation:  # Copies are made of the shape as it was found, which is bright.
-        isolation = msgspec.structs.replace(isolation, polarity="bright")
-    pixels = _stage(shape)
-    found: dict[str | int, Shape | None] = {"": shape}
-    for name, (_, perturb) in PERTURBATIONS.items():
-        found[name] = find_shape(perturb(pixels, random), isolation, shape.scale)
+    photo, scale = _photo(shape)
+    spoilt = {name: perturb(photo, random) for name, (_, perturb) in PERTURBATIONS.items()}
+    spoilt |= {name: blur(photo, share) for name, share in BLURS.items() if name not in spoilt}
+    found: dict[Key, Shape | None] = {"": shape}
+    for name, pixels in spoilt.items():
+        found[name] = find_shape(pixels, isolation, scale)
     for span in SPANS if isolation else ():
-        if (factor := span * shape.scale / shape.span) < 1:
-            found[span] = find_shape(shrink(pixels, factor), isolation, shape.scale / factor)
+        if (factor := span * scale / shape.span) < 1:
+            found[span] = find_shape(shrink(photo.pixels, factor), isolation, scale / factor)
     predictions = iter(model.predict_shapes([one for one in found.values() if one]))
-    return [{key: next(predictions) if one else None for key, one in found.items()}]
+    copies = {key: next(predictions) if one else None for key, one in found.items()}
+    blurs = {key: flaws.blur(one) for key, one in found.items() if one and key in ("", *BLURS)}
+    return [Tried(label, copies, blurs)]
 
 
-def _stage(shape: Shape) -> np.ndarray:
-    """Grey pixels to perturb: an isolated shape at its own size with room around it."""
+def _photo(shape: Shape) -> tuple[Photo, float]:
+    """The image to spoil, and the pixels of the original file for each of its own."""
     if shape.box is None:
-        return shape.cover
-    cover = cv2.resize(
-        shape.cover, None, fx=shape.step, fy=shape.step, interpolation=cv2.INTER_AREA
-    )
-    side = int(1.15 * np.hypot(*cover.shape))
-    down, across = (side - cover.shape[0]) // 2, (side - cover.shape[1]) // 2
-    return cv2.copyMakeBorder(cover, down, down, across, across, cv2.BORDER_CONSTANT)
+        return Photo(shape.image), shape.scale
+    factor = min(max(SIDE / max(shape.image.shape), SHARP_SPAN / max(shape.box[2:])), 1)
+    factor = factor if factor < 0.7 else 1  # A slight reduction would blur more than it saves.
+    outline = (shape.to_image(shape.hull) + 0.5) * factor - 0.5
+    return Photo(shrink(shape.image, factor), outline), shape.scale / factor
 
 
-def _culprit(model: BaseModel, tried: list[tuple[str | None, Copies]], name: str) -> str | None:
+def _culprit(model: BaseModel, tried: list[Tried], name: str) -> str | None:
     """The condition whose truth changed on most of the copies that were lost."""
     lost = [
         (before.values, after.values)
-        for label, copies in tried
+        for label, copies, _ in tried
         if (before := copies[""])
         and (after := copies[name])
         and before.guess == label != after.guess

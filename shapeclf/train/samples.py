@@ -29,6 +29,8 @@ class Samples:
         Numbers that duplicates share, and that also join those with the user's groups.
     spans, is_flat
         Each shape's span, which is 0 where none stands out; and whether the image is all one grey.
+    contacts
+        How much of the frame each shape covers, as `flaws.contact` gives it.
     varied
         The families of the inside that have anything to read, as they have not in silhouettes.
     fixed
@@ -60,6 +62,7 @@ class Samples:
     jobs: int | None = 1
     unreadable: int = 0
     notes: list[str] = field(default_factory=list)
+    contacts: np.ndarray = field(default_factory=lambda: np.zeros(1))
 
     @property
     def isolation(self) -> Isolation | None:

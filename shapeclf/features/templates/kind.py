@@ -25,6 +25,7 @@ from shapeclf.features.templates.learn import class_matches, learn
 from shapeclf.features.templates.metric import Metric
 from shapeclf.features.templates.poses import PolarPoses
 from shapeclf.features.templates.sketch import SIDE, placement
+from shapeclf.features.templates.subspaces import STRANGENESS, Subspaces
 from shapeclf.segment.shape import Shape
 
 TEMPLATES_A_CLASS = (1, 2, 3.5, 5.5)
@@ -48,6 +49,8 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         For each template, what `portrait.paint` gives.
     photos
         For each template that reads markings, what `portrait.paint_photo` gives.
+    subspaces
+        How each class varies, which gives the feature ``strangeness``.
     """
 
     per_template: ClassVar[tuple[str, ...]] = (
@@ -71,6 +74,7 @@ class Templates(LearnedKind, tag="templates", frozen=True):
     portraits: np.ndarray
     stretches: np.ndarray
     photos: np.ndarray | None = None
+    subspaces: Subspaces | None = None
 
     def __post_init__(self) -> None:
         count, side = len(self.names), portrait.PORTRAIT
@@ -91,6 +95,8 @@ class Templates(LearnedKind, tag="templates", frozen=True):
                 raise ValueError(f"{count} templates have photos of the shape {self.photos.shape}")
         if not self.descriptor.blocks == self.poses.blocks == self.metric.blocks:
             raise ValueError("the templates' descriptor, poses and metric do not go together")
+        if self.subspaces and self.subspaces.means.shape[1] != len(self.metric.centre):
+            raise ValueError("the templates and their subspaces differ in width")
         if len(set(self.names)) < count:
             raise ValueError("two templates have one name")
         if not all(np.diff([0, *self.labels, len(self.classes) - 1]) >= 0):
@@ -158,6 +164,13 @@ class Templates(LearnedKind, tag="templates", frozen=True):
             photos=np.array(photos) if photos else None,
         )
 
+    def with_subspaces(self, encoded: np.ndarray, labels: np.ndarray) -> "Templates":
+        """Learn how each class varies, from descriptors in random order and their classes."""
+        scores, poses = self._match(encoded)
+        scores[labels[:, None] != self.labels] = -np.inf
+        posed = self._posed(encoded, scores, poses)
+        return msgspec.structs.replace(self, subspaces=Subspaces.fit(posed, labels))
+
     @cached_property
     def _class_of(self) -> dict[str, int]:
         return {match_name(label): index for index, label in enumerate(self.classes)}
@@ -189,18 +202,29 @@ class Templates(LearnedKind, tag="templates", frozen=True):
 
     def features(self) -> list[Feature]:
         words = "likeness to the closest template of {}, at its best pose (100 is the same)"
-        return [Feature(match_name(c), words.format(c), 1, "match") for c in self.classes]
+        matches = [Feature(match_name(c), words.format(c), 1, "match") for c in self.classes]
+        unlike = "how far it is from the ways in which the closest template's class varies"
+        return matches + [Feature(STRANGENESS, unlike, 1)] * bool(self.subspaces)
 
     def _match(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each descriptor's score for each template, from -1 to 1, and the pose that gives it."""
         return self.poses.match(self.metric.apply(rows.astype(np.float32, copy=False)), self.rows)
 
+    def _posed(self, rows: np.ndarray, scores: np.ndarray, poses: np.ndarray) -> np.ndarray:
+        """Descriptors, each at the pose in which it fits its closest template."""
+        best = poses[np.arange(len(rows)), scores.argmax(axis=1)]
+        return self.poses.apply(rows.astype(np.float32, copy=False), best)
+
     def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
         return self.measure(self.descriptor.describe(shapes), names)
 
     def measure(self, encoded: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        matches = class_matches(self._match(encoded)[0], np.array(self.labels), len(self.classes))
-        return matches[:, [self._class_of[name] for name in names]]
+        (scores, poses), labels = self._match(encoded), np.array(self.labels)
+        values = class_matches(scores, labels, len(self.classes))
+        if self.subspaces and STRANGENESS in names:
+            posed, closest = self._posed(encoded, scores, poses), labels[scores.argmax(axis=1)]
+            values = np.column_stack([values, self.subspaces.strangeness(posed, closest)])
+        return values[:, [-1 if name == STRANGENESS else self._class_of[name] for name in names]]
 
     def template_scores(self, shapes: Sequence[Shape]) -> dict[str, np.ndarray]:
         return dict(
@@ -223,7 +247,7 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         """The class's closest template laid over the shape, whose edge fits it or does not."""
         from scipy.spatial import KDTree
 
-        own = np.flatnonzero(np.equal(self.labels, self._class_of[name]))
+        own = np.flatnonzero(np.equal(self.labels, self._class_of.get(name, -1)))
         if not own.size or not self.descriptor.outline:
             return []
         row = self.metric.apply(self.descriptor.describe([shape]))

@@ -1,0 +1,35 @@
+"""Whether a model can be told from always naming the commonest class."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from shapeclf._util.sampling import class_weights
+from shapeclf.model.model import BaseModel
+from shapeclf.train.compare import mcnemar_z
+
+CLEAR = 2.0  # Standard errors; validation chose the model, which flatters it.
+CLEAR_HELD_OUT = 1.0
+
+
+def is_guesswork(right: np.ndarray, truth: np.ndarray, clear: float = CLEAR) -> bool:
+    """McNemar's test of some verdicts against the commonest class, in which rare classes count.
+
+    A flawless record passes however short it is.
+
+    >>> truth = np.repeat([0, 1], [90, 10])
+    >>> is_guesswork(np.arange(100) < 91, truth), is_guesswork(np.arange(100) < 98, truth)
+    (True, False)
+    """
+    commonest = truth == np.bincount(truth).argmax()
+    return not right.all() and mcnemar_z(right, commonest, class_weights(truth)) < clear
+
+
+def with_verdict(model: BaseModel) -> BaseModel:
+    """Also test the held-out answers, which guided no choice and so need to lead by less."""
+    if (scores := model.record.held_out) is None:
+        return model
+    guessed = scores.confusion[:, :-1]
+    truth, guesses = np.divmod(np.repeat(np.arange(guessed.size), guessed.ravel()), len(guessed))
+    if len(np.unique(truth)) < 2 or not is_guesswork(truth == guesses, truth, CLEAR_HELD_OUT):
+        return model
+    return replace(model, classifier=replace(model.classifier, is_guesswork=True))

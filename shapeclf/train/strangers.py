@@ -1,0 +1,39 @@
+"""Teach templates to tell strangers, and see how strange held-out images of their classes are."""
+
+import numpy as np
+
+from shapeclf._util.sampling import stratified_sample
+from shapeclf.features.learning import LearnedKind, Learner
+from shapeclf.features.templates.kind import Templates
+from shapeclf.features.templates.subspaces import STRANGENESS
+from shapeclf.train.crossfit import CrossFitter
+
+TEACHERS = 4000  # Images from which the subspaces are learned.
+ENOUGH = 1500  # Held-out scores, after which further folds add little.
+
+
+def with_strangeness(
+    fitter: CrossFitter, source: tuple[Learner, int]
+) -> tuple[Templates, np.ndarray, np.ndarray] | None:
+    """A source's stored kind with its subspaces; some rows; and their cross-fitted strangeness.
+
+    Gives None for a kind that cannot tell strangers.
+    """
+    samples, fill_holes = fitter.samples, fitter.chosen.fill_holes
+    if not isinstance(stored := fitter.illustrated(*source), Templates):
+        return None
+
+    def taught(kind: LearnedKind, rows: np.ndarray) -> Templates:
+        assert isinstance(kind, Templates)
+        rows = stratified_sample(rows, samples.labels, TEACHERS, fitter.seed)
+        rows = np.random.default_rng(fitter.seed).permutation(rows)
+        encoded = samples.encode(kind.encoder, fill_holes, rows)
+        return kind.with_subspaces(encoded, samples.labels[rows])
+
+    checked, scores = [], []
+    for kind, (fit, check) in zip(fitter.by_fold[source], fitter.validation.folds, strict=True):
+        checked.append(check)
+        scores.append(samples.measure(taught(kind, fit), check, fill_holes, [STRANGENESS])[:, 0])
+        if sum(map(len, checked)) >= ENOUGH:
+            break
+    return taught(stored, fitter.validation.rows), np.concatenate(checked), np.concatenate(scores)
