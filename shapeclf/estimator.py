@@ -41,6 +41,10 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         As the command's options of the same names.
     decline_rate
         The share of familiar images that may be declined as unfamiliar, from 0 to 0.5.
+    masks, background : path or None
+        A folder of true masks, named like the files of ``X``; an image of the empty scene.
+    roi : (x, y, width, height) or None
+        The part of each image to search.
     fill_holes, rotate, mirror, unstretch : bool or None
         What the model ignores; None is chosen on validation.
     pixel_size, unit
@@ -79,6 +83,9 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         isolate: bool = True,
         polarity: str = "auto",
         keep: str = "auto",
+        masks: PathLike | None = None,
+        roi: tuple[int, int, int, int] | None = None,
+        background: PathLike | None = None,
         fill_holes: bool | None = None,
         rotate: bool | None = None,
         mirror: bool | None = None,
@@ -99,6 +106,9 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         self.isolate = isolate
         self.polarity = polarity
         self.keep = keep
+        self.masks = masks
+        self.roi = roi
+        self.background = background
         self.fill_holes = fill_holes
         self.rotate = rotate
         self.mirror = mirror
@@ -170,6 +180,7 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         for name in ("features", "exclude"):
             if isinstance(settings[name], str):
                 settings[name] = [part.strip() for part in settings[name].split(",")]
+        settings |= {k: os.fspath(v) for k, v in settings.items() if isinstance(v, os.PathLike)}
         # Parameter grids hold NumPy's numbers, which tolist makes Python's.
         plain = {name: np.asarray(value).tolist() for name, value in settings.items()}
         try:

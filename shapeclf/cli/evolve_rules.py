@@ -2,15 +2,18 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from shapeclf._util.output import say
+from shapeclf.cli import _isolation, _training
 from shapeclf.cli import _options as options
-from shapeclf.cli import _training
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.guard import check_output
+
+if TYPE_CHECKING:
+    from shapeclf.model.seen import Seen
 
 
 def _names(values: tuple[str, ...]) -> tuple[str, ...]:
@@ -27,13 +30,15 @@ def _pixel_size(text: str | None) -> dict[str, Any]:
     return {"pixel_size": float(match[1]), "unit": match[2] or "units"}
 
 
-def _of_bank(path: str) -> dict[str, Any]:
+def _of_bank(path: str) -> tuple[dict[str, Any], "Seen"]:
+    """The options that offer a model's elements, and the images that they were learned from."""
     from shapeclf.model.storage import load
     from shapeclf.train.bank import bank_of, settings_of
     from shapeclf.train.hmt_options import ISOLATING
 
-    options.refuse_given(ISOLATING, "--bank")
-    return settings_of(bank_of(load(path), path))
+    options.refuse_given((*ISOLATING, "masks", "roi", "background"), "--bank")
+    model = load(path)
+    return settings_of(bank_of(model, path)), model.record.seen
 
 
 @click.command(context_settings={"show_default": True})
@@ -64,6 +69,9 @@ def _of_bank(path: str) -> dict[str, Any]:
     help="The most conditions; 0 gives the closest template alone.",
 )
 @_training.shared
+@_isolation.masks
+@_isolation.roi
+@_isolation.background
 @click.option(
     "--decline-rate",
     default=0.04,
@@ -110,6 +118,8 @@ def command(
       shapeclf evolve-rules scans -o scans.model --no-isolate --max-conditions 0
       shapeclf evolve-rules cells -o c.model --polarity dark --keep-stretch --min-confidence 0.9
       shapeclf evolve-rules leaves -o leaves.model --decline-rate 0.1
+      shapeclf evolve-rules cells -o cells.model --masks drawn
+      shapeclf evolve-rules belt -o b.model --roi 100,50,640,480 --background empty.png
       shapeclf evolve-rules parts -o parts.model --bank elements.model
       shapeclf evolve-rules table.csv -o table.model --effort 5 --jobs 2 --force
     """
@@ -122,19 +132,22 @@ def command(
     from shapeclf.train.options import Options
 
     settings |= {"features": _names(features) or None, "exclude": _names(exclude)}
-    settings |= _of_bank(bank) if bank else {}
+    of_bank, seen = _of_bank(bank) if bank else ({}, None)
+    settings |= of_bank
     try:
         chosen = Options(**settings, **_pixel_size(pixel_size))
     except ShapeclfError as error:
         raise click.UsageError(str(error)) from error
-    check_output(output, force, [data, settings_path(data), *filter(None, [bank])])
+    check_output(
+        output, force, [data, settings_path(data), *filter(None, [bank, chosen.background])]
+    )
     dataset = find_labelled(data, group_by)
     say(dataset.reading)
     if bank and dataset.train.names:
         raise click.UsageError("--bank needs images. Give those, or a table from describe --bank.")
     beside = read_settings(data) if dataset.train.names else None
-    described = beside.features if beside else None
-    model, unreadable = fit(dataset, chosen, described=described, jobs=jobs)
+    described, seen = (beside.features, beside.seen) if beside else (None, seen)
+    model, unreadable = fit(dataset, chosen, described=described, seen=seen, jobs=jobs)
     save(model, output)
     print_sections(model_sections(model))
     say(f"Saved {output}.")

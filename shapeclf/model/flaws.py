@@ -18,7 +18,7 @@ def contact(shape: Shape) -> float:
     if shape.box is None:
         return 0.0
     x, y, width, height = shape.box
-    left, top, wide, high = getattr(shape, "roi", None) or (0, 0, *shape.image.shape[1::-1])
+    left, top, wide, high = shape.roi or (0, 0, *shape.image.shape[1::-1])
     sides = [(0, x)] * (x <= left) + [(0, x + width - 1)] * (x + width >= left + wide)
     sides += [(1, y)] * (y <= top) + [(1, y + height - 1)] * (y + height >= top + high)
     longest = 0.0

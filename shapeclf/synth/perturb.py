@@ -107,3 +107,5 @@ PERTURBATIONS: dict[str, tuple[str, Perturbation]] = {
     "occlusion": ("with a tip hidden, 15% of the length deep", occlude),
 }
 """By name, what a copy is like and the function that makes one."""
+MOVES = ("rotation", "scale", "shift", "occlusion")
+"""Those that change the scene, where the others change only how it is photographed."""

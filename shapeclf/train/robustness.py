@@ -22,14 +22,14 @@ from shapeclf.rules import tree
 from shapeclf.rules.apply import holds
 from shapeclf.rules.text import format_expression
 from shapeclf.segment.batches import process
-from shapeclf.segment.isolate import WORKING_SIDE, find_shape
+from shapeclf.segment.isolate import WORKING_SIDE
 from shapeclf.segment.shape import Shape
-from shapeclf.synth.perturb import PERTURBATIONS, Photo, blur, shrink
+from shapeclf.synth.perturb import MOVES, PERTURBATIONS
 from shapeclf.train.samples import Samples
+from shapeclf.train.stage import Stage
 
 IMAGES, FEWEST = 120, 16
 VALUES = 6_000_000  # Pixels times channels in all the images, so that large ones are fewer.
-SIDE, SHARP_SPAN = 384, 192  # Photos are reduced to this side, if that leaves the shape this span.
 STRAYS = 0.005  # The share of training images that may hold several objects by mistake.
 TOUCHING = 0.01  # And that may be cut by the frame.
 SPANS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
@@ -151,30 +151,19 @@ def _copies(
     model: BaseModel, label: str | None, random: np.random.Generator, shapes: list[Shape]
 ) -> list[Tried]:
     """Spoil the image itself, and find the shape anew in each copy."""
-    [shape], isolation = shapes, model.features.isolation
-    photo, scale = _photo(shape)
-    spoilt = {name: perturb(photo, random) for name, (_, perturb) in PERTURBATIONS.items()}
-    spoilt |= {name: blur(photo, share) for name, share in BLURS.items() if name not in spoilt}
+    [shape] = shapes
+    stage = Stage.of(shape, model.features.isolation)
     found: dict[Key, Shape | None] = {"": shape}
-    for name, pixels in spoilt.items():
-        found[name] = find_shape(pixels, isolation, scale)
-    for span in SPANS if isolation else ():
-        if (factor := span * scale / shape.span) < 1:
-            found[span] = find_shape(shrink(photo.pixels, factor), isolation, scale / factor)
+    for name, (_, perturb) in PERTURBATIONS.items():
+        found[name] = stage.spoilt(perturb, random, moves=name in MOVES)
+    found |= {name: stage.blurred(share) for name, share in BLURS.items() if name not in found}
+    for span in SPANS if stage.isolation else ():
+        if (factor := span * stage.scale / shape.span) < 1:
+            found[span] = stage.shrunk(factor)
     predictions = iter(model.predict_shapes([one for one in found.values() if one]))
     copies = {key: next(predictions) if one else None for key, one in found.items()}
     blurs = {key: flaws.blur(one) for key, one in found.items() if one and key in ("", *BLURS)}
     return [Tried(label, copies, blurs)]
-
-
-def _photo(shape: Shape) -> tuple[Photo, float]:
-    """The image to spoil, and the pixels of the original file for each of its own."""
-    if shape.box is None:
-        return Photo(shape.image), shape.scale
-    factor = min(max(SIDE / max(shape.image.shape), SHARP_SPAN / max(shape.box[2:])), 1)
-    factor = factor if factor < 0.7 else 1  # A slight reduction would blur more than it saves.
-    outline = (shape.to_image(shape.hull) + 0.5) * factor - 0.5
-    return Photo(shrink(shape.image, factor), outline), shape.scale / factor
 
 
 def _culprit(model: BaseModel, tried: list[Tried], name: str) -> str | None:

@@ -15,8 +15,8 @@ STRANGENESS = "strangeness"
 """The feature that `Subspaces.strangeness` gives."""
 
 CLUSTER = 60  # Shapes to a cluster, at least.
-DIRECTIONS = 12  # Of a cluster; at most one for two shapes, so that none can be rebuilt.
-MOST_ROWS = 800  # Means and directions in all, which bounds the file.
+DIRECTIONS = 8  # Of a cluster; at most one for two shapes, so that none can be rebuilt.
+MOST_ROWS = 400  # Means and directions in all, which bounds the file.
 LEAST_SPREAD = 0.02  # Of a unit descriptor; flawless training shapes must not make it brittle.
 OWN_SHARE = 0.75  # The weight of a cluster's own spread, beside the usual one, in its scale.
 
