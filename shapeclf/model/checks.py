@@ -162,18 +162,19 @@ class Checks(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The checks that hold whatever the rules are.
 
     ``least_span`` is in pixels of the original file; ``single`` declines several objects.
-    ``most_contact`` and ``most_blur`` are limits on the measures in `flaws`, where there are any.
+    ``most_contact``, for each class that may be guessed, and ``most_blur`` are limits on the
+    measures in `flaws`, where there are any.
     """
 
     min_confidence: Share = 0.5
     least_span: float = 0.0
     single: bool = False
-    most_contact: Amount | None = None
+    most_contact: tuple[Amount, ...] = ()
     most_blur: Amount | None = None
 
     def look_at(self, shape: Shape) -> Sight:
         """Measure what these checks need of a shape."""
-        contact = 0.0 if self.most_contact is None else flaws.contact(shape)
+        contact = flaws.contact(shape) if self.most_contact else 0.0
         blur = 0.0 if self.most_blur is None else flaws.blur(shape)
         return Sight(shape.span, shape.objects, contact, blur)
 
@@ -181,14 +182,14 @@ class Checks(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.most_blur is not None and sight.blur > self.most_blur
 
     def status(
-        self, sight: Sight, confidence: float, is_strange: bool, is_guesswork: bool
+        self, sight: Sight, answer: int, confidence: float, is_strange: bool, is_guesswork: bool
     ) -> Status:
         """The first reason to decline an answer, or ``ok``."""
         if is_guesswork:
             return "uncertain"
         if self.single and sight.objects > 1:
             return "multiple"
-        if self.most_contact is not None and sight.contact > self.most_contact:
+        if self.most_contact and sight.contact > self.most_contact[answer]:
             return "cut"
         if sight.span < self.least_span:
             return "too-small"

@@ -237,9 +237,10 @@ def _declined(
     checks, sight = model.checks, model.checks.look_at(shape)
     match result.status:
         case "cut":
+            most = checks.most_contact[model.classes.index(str(result.guess))]
             return (
                 f"the frame cuts the shape along {sight.contact:.0%} of its span, and "
-                f"{checks.most_contact:.0%} is allowed; take it whole, with room around it"
+                f"{f'{most:.0%}' if most else 'none'} is allowed; take it with room around it"
             )
         case "uncertain" if model.classifier.is_guesswork:
             return "this model cannot be told from always naming the commonest class"

@@ -43,6 +43,8 @@ class BaseModel(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
     def __post_init__(self) -> None:
         if not len(set(self.classes)) == len(self.classes) == len(self.record.counts) >= 2:
             raise ValueError("the classes do not match their counts")
+        if len(self.checks.most_contact) not in (0, len(self.classes)):
+            raise ValueError("the limits on touching the frame do not match the classes")
         if len(self.sizes) > MAX_SIZES:
             raise ValueError(f"there are more than {MAX_SIZES:,} sizes")
         classes = set(self.classes)
@@ -161,10 +163,11 @@ class BaseModel(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
         """Apply the rules and checks to ``(rows, names)`` features, perhaps of known shapes."""
         columns = dict(zip(self.names, values.T, strict=True))
         decisions = self.classifier.decide(columns, self.classes, len(values))
+        is_guesswork = self.classifier.is_guesswork
         sights = list(map(self.checks.look_at, shapes)) or [Sight()] * len(values)
         return [
             Prediction(
-                self.checks.status(sight, confidence, is_strange, self.classifier.is_guesswork),
+                self.checks.status(sight, answer, confidence, is_strange, is_guesswork),
                 self.classes[answer],
                 confidence if self.classifier.calibration else None,
                 line + 1 if self.is_readable else None,

@@ -157,8 +157,10 @@ def _checks(model: BaseModel) -> list[Block]:
         rows.append(["uncertain", "always, since the model is no better than guessing"])
     if checks.single:
         rows.append(["multiple", "the image holds several objects"])
-    if (contact := checks.most_contact) is not None:
-        along = f" along over {contact:.0%} of its span" * bool(contact)
+    if contacts := checks.most_contact:
+        low, high = min(contacts), max(contacts)
+        share = f"{low:.0%}" if low == high else f"{low:.0%} to {high:.0%}, by guess,"
+        along = f" along over {share} of its span" * bool(high)
         rows.append(["cut", f"the shape touches the frame{along}"])
     if checks.least_span:
         rows.append(["too-small", f"the shape spans under {checks.least_span:g} pixels"])

@@ -110,12 +110,6 @@ class Isolation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     appearance: Appearance | None = None
     limits: Limits = Limits()
 
-    def for_silhouettes(self) -> "Isolation":
-        """The settings for a bright copy of a shape that has been found already."""
-        return msgspec.structs.replace(
-            self, polarity="bright", camera=None, faint=None, appearance=None
-        )
-
     def describe(self) -> list[str]:
         """Say in plain words what is known of objects and their background.
 

@@ -32,6 +32,7 @@ IMAGES, FEWEST = 120, 16
 VALUES = 6_000_000  # Pixels times channels in all the images, so that large ones are fewer.
 STRAYS = 0.005  # The share of training images that may hold several objects by mistake.
 TOUCHING = 0.01  # And that may be cut by the frame.
+ROOM = 0.08  # Of the span, beyond a class's contact with the frame.
 SPANS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
 BLURS = {"blur 0.5%": 0.005, "blur 1%": 0.01, "blur": 0.02, "blur 4%": 0.04}
 TOLERANCE = 0.05  # The accuracy that may be lost at the smallest span that is accepted.
@@ -47,17 +48,22 @@ class Tried(NamedTuple):
     label: str | None
     copies: dict[Key, Prediction | None]
     blurs: dict[Key, float]
+    contact: float
 
 
 def with_checks(model: BaseModel, samples: Samples, seed: int, jobs: int | None) -> BaseModel:
     """Try the model on spoilt copies, and set the checks that need images."""
     tried = _try_sample(model, [samples.items[row] for row in samples.train], seed, jobs)
     found, isolates = _robustness(model, tried), model.features.isolation is not None
+    contacts = most_contact(samples.contacts, samples.labels, len(model.classes))
+    if samples.is_table:  # Only the images that were tried are known, if any.
+        seen = np.array([one.contact for one in tried])
+        contacts = most_contact(seen, np.zeros(len(seen)), 1) * len(model.classes) if tried else ()
     checks = Checks(
         model.checks.min_confidence,
         least_span(found, samples.spans[samples.spans > 0]),
         bool(isolates and np.mean(samples.objects > 1) <= STRAYS),
-        most_contact(samples.contacts) if isolates and not samples.is_table else None,
+        contacts if isolates else (),
         _most_blur(tried),
     )
     return msgspec.structs.replace(model, checks=checks).with_record(robustness=found)
@@ -80,14 +86,20 @@ def least_span(robustness: Robustness | None, spans: np.ndarray) -> float:
     return float(min([*holding, np.floor(0.85 * np.quantile(spans, 0.005))]))
 
 
-def most_contact(contacts: np.ndarray) -> float | None:
-    """A little more contact with the frame than training shapes have; None if that is any.
+def most_contact(contacts: np.ndarray, labels: np.ndarray, classes: int) -> tuple[float, ...]:
+    """For each class, a little more contact with the frame than its training shapes have.
 
-    >>> most_contact(np.zeros(9)), most_contact(np.full(9, 0.5)), most_contact(np.ones(9))
-    (0.0, 0.6, None)
+    >>> most_contact(np.zeros(4), np.array([0, 0, 1, 1]), 2)
+    (0.0, 0.0)
+    >>> most_contact(np.array([0, 0, 0.1, 0.5]), np.array([0, 0, 1, 1]), 2)
+    (0.08, 0.68)
     """
-    most = 1.2 * float(np.quantile(contacts, 1 - TOUCHING, method="higher"))
-    return round(most + 0.004, 2) if most < 1 else None
+
+    def usual(some: np.ndarray) -> float:
+        return float(np.quantile(some, 1 - TOUCHING, method="higher")) if len(some) else 0.0
+
+    room = ROOM if usual(contacts) else 0.0  # Where some touch, any may graze the frame.
+    return tuple(round(1.2 * usual(contacts[labels == c]) + room, 2) for c in range(classes))
 
 
 def _most_blur(tried: list[Tried]) -> float | None:
@@ -163,14 +175,14 @@ def _copies(
     predictions = iter(model.predict_shapes([one for one in found.values() if one]))
     copies = {key: next(predictions) if one else None for key, one in found.items()}
     blurs = {key: flaws.blur(one) for key, one in found.items() if one and key in ("", *BLURS)}
-    return [Tried(label, copies, blurs)]
+    return [Tried(label, copies, blurs, flaws.contact(shape))]
 
 
 def _culprit(model: BaseModel, tried: list[Tried], name: str) -> str | None:
     """The condition whose truth changed on most of the copies that were lost."""
     lost = [
         (before.values, after.values)
-        for label, copies, _ in tried
+        for label, copies, *_ in tried
         if (before := copies[""])
         and (after := copies[name])
         and before.guess == label != after.guess

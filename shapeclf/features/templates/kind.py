@@ -25,7 +25,7 @@ from shapeclf.features.templates.learn import class_matches, learn
 from shapeclf.features.templates.metric import Metric
 from shapeclf.features.templates.poses import PolarPoses
 from shapeclf.features.templates.sketch import SIDE, placement
-from shapeclf.features.templates.subspaces import STRANGENESS, Subspaces
+from shapeclf.features.templates.subspaces import STRANGENESS, Subspaces, ambiguity
 from shapeclf.segment.shape import Shape
 
 TEMPLATES_A_CLASS = (1, 2, 3.5, 5.5)
@@ -223,7 +223,8 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         values = class_matches(scores, labels, len(self.classes))
         if self.subspaces and STRANGENESS in names:
             posed, closest = self._posed(encoded, scores, poses), labels[scores.argmax(axis=1)]
-            values = np.column_stack([values, self.subspaces.strangeness(posed, closest)])
+            strangeness = self.subspaces.strangeness(posed, closest) * ambiguity(values)
+            values = np.column_stack([values, strangeness.round(3)])
         return values[:, [-1 if name == STRANGENESS else self._class_of[name] for name in names]]
 
     def template_scores(self, shapes: Sequence[Shape]) -> dict[str, np.ndarray]:

@@ -19,6 +19,7 @@ DIRECTIONS = 8  # Of a cluster; at most one for two shapes, so that none can be 
 MOST_ROWS = 400  # Means and directions in all, which bounds the file.
 LEAST_SPREAD = 0.02  # Of a unit descriptor; flawless training shapes must not make it brittle.
 OWN_SHARE = 0.75  # The weight of a cluster's own spread, beside the usual one, in its scale.
+CLEAR_LEAD, AMBIGUITY = 10, 0.03  # Points of match, and what each that is missing costs.
 
 
 class Subspaces(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fields=True):
@@ -98,7 +99,17 @@ class Subspaces(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
             along = offsets @ self._axes[own]
             errors = np.einsum("cij,cij->ci", offsets, offsets) - np.square(along).sum(axis=2)
             found[ours] = errors.min(axis=0).clip(0) / self.scales[own][errors.argmin(axis=0)]
-        return found.round(3)
+        return found
+
+
+def ambiguity(matches: np.ndarray) -> np.ndarray:
+    """What strangeness is multiplied by: strangers tend to fall between two classes.
+
+    >>> ambiguity(np.array([[80.0, 50, 20], [80, 75, 20], [80, 80, 20]])).round(2)
+    array([1.  , 1.16, 1.35])
+    """
+    second, first = np.partition(matches, -2, axis=1)[:, -2:].T
+    return np.exp(AMBIGUITY * (CLEAR_LEAD - (first - second)).clip(0))
 
 
 def _clusters(rows: np.ndarray, most: int) -> Iterator[np.ndarray]:
