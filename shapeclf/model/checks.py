@@ -18,18 +18,18 @@ from shapeclf.segment.shape import Shape
 Status = Literal["ok", "uncertain", "unfamiliar", "cut", "too-small", "multiple", "blank", "error"]
 
 LEEWAY = {
-    "solidity": 0.06,
-    "roundness": 0.1,
-    "hole_share": 0.15,
-    "elongation": 0.35,
-    "ellipse_misfit": 0.008,
+    "solidity": (0.06, 0),
+    "roundness": (0.1, 0),
+    "hole_share": (0.15, 0),
+    "elongation": (0.35, 0.35),
+    "ellipse_misfit": (0.007, 0.15),
 }
-"""The measures that tell a stranger, and the least room each gets beyond what training showed."""
+"""The measures that tell a stranger, and the least room each gets beyond what training showed:
+as an amount, and as a share of its value."""
 
 DECLINE_RATE = 0.04
 RATES = (*np.arange(0.005, 0.1, 0.005).round(3).tolist(), 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
 """The shares of familiar images for which a limit of strangeness is stored."""
-LEAST_LIMIT = 0.5  # Of strangeness. Where classes are tight, no familiar image comes near it.
 
 Rate = Annotated[float, msgspec.Meta(ge=0, le=0.5)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
@@ -47,6 +47,8 @@ class Range(msgspec.Struct, frozen=True):
 class Tolerance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The strangeness that each of `RATES` of ``rows`` held-out images passed, and the rate to use.
 
+    The limit is never under ``least``, which no familiar image comes near where classes are tight.
+
     >>> Tolerance.learn(np.linspace(0, 10, 1000), rate=0.1).limit
     9.01
     """
@@ -54,23 +56,24 @@ class Tolerance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     limits: tuple[Amount, ...]
     rows: Annotated[int, msgspec.Meta(ge=1)]
     rate: Rate = DECLINE_RATE
+    least: Amount = 0.0
 
     def __post_init__(self) -> None:
         if len(self.limits) != len(RATES):
             raise ValueError(f"there are {len(self.limits)} limits of strangeness")
 
     @classmethod
-    def learn(cls, scores: np.ndarray, rate: float) -> "Tolerance":
+    def learn(cls, scores: np.ndarray, rate: float, least: float = 0.0) -> "Tolerance":
         """Conformal quantiles of held-out scores, with room where those are too few for a rate."""
         rates = np.array(RATES)
         limits = np.quantile(scores, 1 - rates, method="weibull")
         limits *= np.maximum(1 / (rates * (len(scores) + 1)), 1) ** 0.25
-        return cls(tuple(limits.astype(float).round(3).tolist()), len(scores), rate)
+        return cls(tuple(limits.astype(float).round(3).tolist()), len(scores), rate, least)
 
     @property
     def limit(self) -> float:
         """The most strangeness that is familiar; at a rate of 0, any is."""
-        limit = max(float(np.interp(self.rate, RATES, self.limits)), LEAST_LIMIT)
+        limit = max(float(np.interp(self.rate, RATES, self.limits)), self.least)
         return float(f"{limit:.3g}") if self.rate else np.inf
 
 
@@ -108,10 +111,10 @@ class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 name,
                 quantiles.of(name)[label],
                 0.15 + 4 / count,
-                least * (1 + 3 / count),
+                max(least, share * np.nanmin(quantiles.of(name)[label])) * (1 + 3 / count),
             )
             for label, count in enumerate(np.bincount(labels))
-            for name, least in LEEWAY.items()
+            for name, (least, share) in LEEWAY.items()
             if count
         ]
         return cls(None, tuple(ranges))
@@ -143,7 +146,7 @@ class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def _range(label: str | None, name: str, quantiles: np.ndarray, room: float, least: float) -> Range:
     low, high = float(np.nanmin(quantiles)), float(np.nanmax(quantiles))
-    room = max(room * (high - low), least * max(low, 1)) or 1.0
+    room = max(room * (high - low), float(least)) or 1.0
     digits = 1 - int(np.floor(np.log10(room)))
     floor = -np.inf if label is None else 0.0  # No region measure is negative.
     return Range(label, name, max(round(low - room, digits), floor), round(high + room, digits))

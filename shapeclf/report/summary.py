@@ -1,7 +1,7 @@
 """The rule report: all that a model is, and how it was measured."""
 
 from shapeclf.features.base import Invariances, match_name
-from shapeclf.model.checks import LEAST_LIMIT, Range
+from shapeclf.model.checks import Range
 from shapeclf.model.classifier import rule_features
 from shapeclf.model.model import BaseModel
 from shapeclf.report.accuracy import accuracy_line, confusion
@@ -167,7 +167,7 @@ def _checks(model: BaseModel) -> list[Block]:
     if (blur := checks.most_blur) is not None:
         rows.append(["unfamiliar", f"edges are blurred over more than {blur:.2%} of the span"])
     if (tolerance := familiarity.tolerance) and tolerance.rate:
-        aim = f"{'under ' * (tolerance.limit == LEAST_LIMIT)}{100 * tolerance.rate:g}%"
+        aim = f"{'under ' * (tolerance.limit <= tolerance.least)}{100 * tolerance.rate:g}%"
         basis = f"aims at {aim} of familiar images, from {tolerance.rows:,} held out"
         rows.append(["unfamiliar", f"strangeness is over {tolerance.limit:g} ({basis})"])
     if familiarity.least_match is not None:

@@ -53,13 +53,14 @@ def build_classifiers(
         # Strangeness costs next to nothing, but only where templates are matched anyway.
         is_matched = templates and templates.templates_behind(rule_features(rules, matrix.classes))
         if source and is_matched and (found := taught(source)):
-            templates, checked, scores = found
+            templates, checked, scores, slight = found
             quantiles = quantiles.beside(
                 ClassQuantiles.measure(
                     [STRANGENESS], scores[:, None], matrix.labels[checked], len(matrix.classes)
                 )
             )
-            familiarity = replace(familiarity, tolerance=Tolerance.learn(scores, decline_rate))
+            tolerance = Tolerance.learn(scores, decline_rate, slight)
+            familiarity = replace(familiarity, tolerance=tolerance)
         return Classifier(
             rules,
             templates,

@@ -1,5 +1,7 @@
 """Teach templates to tell strangers, and see how strange held-out images of their classes are."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from shapeclf._util.sampling import stratified_sample
@@ -12,13 +14,17 @@ TEACHERS = 4000  # Images from which the subspaces are learned.
 ENOUGH = 1500  # Held-out scores, after which further folds add little.
 
 
-def with_strangeness(
-    fitter: CrossFitter, source: tuple[Learner, int]
-) -> tuple[Templates, np.ndarray, np.ndarray] | None:
-    """A source's stored kind with its subspaces; some rows; and their cross-fitted strangeness.
+class Taught(NamedTuple):
+    """Templates with subspaces, the cross-fitted strangeness of some rows, and what is slight."""
 
-    Gives None for a kind that cannot tell strangers.
-    """
+    templates: Templates
+    rows: np.ndarray
+    scores: np.ndarray
+    slight: float
+
+
+def with_strangeness(fitter: CrossFitter, source: tuple[Learner, int]) -> Taught | None:
+    """Teach a source's stored kind; gives None for a kind that cannot tell strangers."""
     samples, fill_holes = fitter.samples, fitter.chosen.fill_holes
     if not isinstance(stored := fitter.illustrated(*source), Templates):
         return None
@@ -36,4 +42,8 @@ def with_strangeness(
         scores.append(samples.measure(taught(kind, fit), check, fill_holes, [STRANGENESS])[:, 0])
         if sum(map(len, checked)) >= ENOUGH:
             break
-    return taught(stored, fitter.validation.rows), np.concatenate(checked), np.concatenate(scores)
+    templates = taught(stored, fitter.validation.rows)
+    assert templates.subspaces
+    return Taught(
+        templates, np.concatenate(checked), np.concatenate(scores), templates.subspaces.slight
+    )

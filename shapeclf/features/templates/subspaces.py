@@ -19,6 +19,7 @@ DIRECTIONS = 8  # Of a cluster; at most one for two shapes, so that none can be 
 MOST_ROWS = 400  # Means and directions in all, which bounds the file.
 LEAST_SPREAD = 0.02  # Of a unit descriptor; flawless training shapes must not make it brittle.
 OWN_SHARE = 0.75  # The weight of a cluster's own spread, beside the usual one, in its scale.
+SLIGHT = 0.06  # A squared distance that fewer pixels, or a softer edge, may cause in any shape.
 CLEAR_LEAD, AMBIGUITY = 10, 0.03  # Points of match, and what each that is missing costs.
 
 
@@ -78,6 +79,11 @@ class Subspaces(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
             np.array([_directions(cluster, depth) for cluster in clusters]),
             (spreads**OWN_SHARE * usual ** (1 - OWN_SHARE)).astype(np.float32),
         )
+
+    @property
+    def slight(self) -> float:
+        """The strangeness that counts for nothing, however alike the training shapes are."""
+        return float(f"{SLIGHT / np.median(self.scales):.3g}")
 
     @cached_property
     def _axes(self) -> np.ndarray:
