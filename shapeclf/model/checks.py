@@ -49,7 +49,7 @@ class Tolerance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     The limit is never under ``least``, which no familiar image comes near where classes are tight.
 
-    >>> Tolerance.learn(np.linspace(0, 10, 1000), rate=0.1).limit
+    >>> Tolerance.learn(np.linspace(0, 10, 1000), np.arange(1000), rate=0.1).limit
     9.01
     """
 
@@ -63,12 +63,20 @@ class Tolerance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(f"there are {len(self.limits)} limits of strangeness")
 
     @classmethod
-    def learn(cls, scores: np.ndarray, rate: float, least: float = 0.0) -> "Tolerance":
-        """Conformal quantiles of held-out scores, with room where those are too few for a rate."""
-        rates = np.array(RATES)
-        limits = np.quantile(scores, 1 - rates, method="weibull")
+    def learn(
+        cls, scores: np.ndarray, groups: np.ndarray, rate: float, least: float = 0.0
+    ) -> "Tolerance":
+        """Conformal quantiles of held-out scores, with room where those are too few for a rate.
+
+        Each of the rows' ``groups`` weighs the same, since near-copies are one piece of evidence.
+        """
+        _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        order, rates = np.argsort(-scores), np.array(RATES)
+        weights = 1 / sizes[group[order]]
+        passed = np.cumsum(weights) / (weights.sum() + weights.mean())
+        limits = np.interp(rates, passed, scores[order])
         limits *= np.maximum(1 / (rates * (len(scores) + 1)), 1) ** 0.25
-        return cls(tuple(limits.astype(float).round(3).tolist()), len(scores), rate, least)
+        return cls(tuple(limits.round(3).tolist()), len(scores), rate, least)
 
     @property
     def limit(self) -> float:

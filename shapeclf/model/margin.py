@@ -57,10 +57,10 @@ def _distance(
     condition: Compare | CompareFeatures, columns: Columns, quantiles: ClassQuantiles
 ) -> np.ndarray:
     if isinstance(condition, CompareFeatures):
-        name, other = condition.left, columns[condition.right]
+        name, gap = condition.left, columns[condition.left].astype(float) - columns[condition.right]
     else:
-        name, other = condition.feature, np.float64(condition.value)
-    gap = np.abs(columns[name].astype(float) - other)
+        name, gap = condition.feature, columns[condition.feature].astype(float) - condition.value
+    gap = np.abs(gap)
     if name in quantiles.counts:  # One hole is a whole step from failing "holes >= 1".
         gap = np.where(columns[name] % 1 == 0, np.maximum(gap, 0.5), gap)
     return gap / quantiles.scales[name]

@@ -52,14 +52,14 @@ def build_classifiers(
         templates = source and fitter.illustrated(*source)
         # Strangeness costs next to nothing, but only where templates are matched anyway.
         is_matched = templates and templates.templates_behind(rule_features(rules, matrix.classes))
-        if source and is_matched and (found := taught(source)):
+        if source and is_matched and (found := taught(*source)):
             templates, checked, scores, slight = found
             quantiles = quantiles.beside(
                 ClassQuantiles.measure(
                     [STRANGENESS], scores[:, None], matrix.labels[checked], len(matrix.classes)
                 )
             )
-            tolerance = Tolerance.learn(scores, decline_rate, slight)
+            tolerance = Tolerance.learn(scores, fitter.samples.groups[checked], decline_rate, slight)
             familiarity = replace(familiarity, tolerance=tolerance)
         return Classifier(
             rules,

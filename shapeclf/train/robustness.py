@@ -29,7 +29,7 @@ from shapeclf.train.samples import Samples
 from shapeclf.train.stage import Stage
 
 IMAGES, FEWEST = 120, 16
-VALUES = 6_000_000  # Pixels times channels in all the images, so that large ones are fewer.
+VALUES = 4_000_000  # Pixels times channels in all the images, so that large ones are fewer.
 STRAYS = 0.005  # The share of training images that may hold several objects by mistake.
 TOUCHING = 0.01  # And that may be cut by the frame.
 ROOM = 0.08  # Of the span, beyond a class's contact with the frame.
@@ -47,7 +47,7 @@ class Tried(NamedTuple):
 
     label: str | None
     copies: dict[Key, Prediction | None]
-    blurs: dict[Key, float]
+    blurs: dict[str, float]
     contact: float
 
 
@@ -136,7 +136,7 @@ def _try_sample(
 ) -> list[Tried]:
     labels = np.unique([str(item.label) for item in items], return_inverse=True)[1]
     rows = stratified_sample(np.arange(len(items)), labels, IMAGES, seed)
-    size = np.mean([_size(items[row]) for row in rows[:: -(-len(rows) // 3)]])
+    size = np.mean([_size(items[row]) for row in rows[:: -(-len(rows) // 5)]])
     count = int(np.clip(VALUES // size, FEWEST, IMAGES))
     sample = [(items[row], row) for row in np.random.default_rng(seed).permutation(rows)[:count]]
     batches = map_batches(partial(_try, model, seed), sample, jobs=jobs, batch_size=8)
@@ -151,7 +151,7 @@ def _size(item: Item) -> int:
 
 
 def _try(model: BaseModel, seed: int, batch: list[tuple[Item, int]]) -> list[Tried]:
-    tried = []
+    tried: list[Tried] = []
     for item, index in batch:
         copy = partial(_copies, model, item.label, np.random.default_rng([seed, index]))
         [outcome] = process([item], model.features.isolation, copy)
@@ -174,7 +174,7 @@ def _copies(
             found[span] = stage.shrunk(factor)
     predictions = iter(model.predict_shapes([one for one in found.values() if one]))
     copies = {key: next(predictions) if one else None for key, one in found.items()}
-    blurs = {key: flaws.blur(one) for key, one in found.items() if one and key in ("", *BLURS)}
+    blurs = {name: flaws.blur(one) for name in ("", *BLURS) if (one := found[name])}
     return [Tried(label, copies, blurs, flaws.contact(shape))]
 
 

@@ -23,10 +23,10 @@ class Taught(NamedTuple):
     slight: float
 
 
-def with_strangeness(fitter: CrossFitter, source: tuple[Learner, int]) -> Taught | None:
-    """Teach a source's stored kind; gives None for a kind that cannot tell strangers."""
+def with_strangeness(fitter: CrossFitter, learner: Learner, count: int) -> Taught | None:
+    """Teach a learner's stored kind; gives None for a kind that cannot tell strangers."""
     samples, fill_holes = fitter.samples, fitter.chosen.fill_holes
-    if not isinstance(stored := fitter.illustrated(*source), Templates):
+    if not isinstance(stored := fitter.illustrated(learner, count), Templates):
         return None
 
     def taught(kind: LearnedKind, rows: np.ndarray) -> Templates:
@@ -37,7 +37,9 @@ def with_strangeness(fitter: CrossFitter, source: tuple[Learner, int]) -> Taught
         return kind.with_subspaces(encoded, samples.labels[rows])
 
     checked, scores = [], []
-    for kind, (fit, check) in zip(fitter.by_fold[source], fitter.validation.folds, strict=True):
+    for kind, (fit, check) in zip(fitter.by_fold[learner, count], fitter.validation.folds, strict=True):
+        is_known = np.isin(samples.labels[check], samples.labels[fit])
+        check = check[is_known] if is_known.any() else check  # The others are strangers here.
         checked.append(check)
         scores.append(samples.measure(taught(kind, fit), check, fill_holes, [STRANGENESS])[:, 0])
         if sum(map(len, checked)) >= ENOUGH:

@@ -20,7 +20,7 @@ MOST_ROWS = 400  # Means and directions in all, which bounds the file.
 LEAST_SPREAD = 0.02  # Of a unit descriptor; flawless training shapes must not make it brittle.
 OWN_SHARE = 0.75  # The weight of a cluster's own spread, beside the usual one, in its scale.
 SLIGHT = 0.06  # A squared distance that fewer pixels, or a softer edge, may cause in any shape.
-CLEAR_LEAD, AMBIGUITY = 10, 0.03  # Points of match, and what each that is missing costs.
+CLEAR_LEAD, AMBIGUITY = 10, 0.04  # Points of match, and what each that is missing costs.
 
 
 class Subspaces(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fields=True):
@@ -112,7 +112,7 @@ def ambiguity(matches: np.ndarray) -> np.ndarray:
     """What strangeness is multiplied by: strangers tend to fall between two classes.
 
     >>> ambiguity(np.array([[80.0, 50, 20], [80, 75, 20], [80, 80, 20]])).round(2)
-    array([1.  , 1.16, 1.35])
+    array([1.  , 1.22, 1.49])
     """
     second, first = np.partition(matches, -2, axis=1)[:, -2:].T
     return np.exp(AMBIGUITY * (CLEAR_LEAD - (first - second)).clip(0))
