@@ -22,7 +22,7 @@ LEEWAY = {
     "roundness": (0.1, 0),
     "hole_share": (0.15, 0),
     "elongation": (0.35, 0.35),
-    "ellipse_misfit": (0.007, 0.15),
+    "ellipse_misfit": (0.011, 0.15),
 }
 """The measures that tell a stranger, and the least room each gets beyond what training showed:
 as an amount, and as a share of its value."""

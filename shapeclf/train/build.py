@@ -59,7 +59,9 @@ def build_classifiers(
                     [STRANGENESS], scores[:, None], matrix.labels[checked], len(matrix.classes)
                 )
             )
-            tolerance = Tolerance.learn(scores, fitter.samples.groups[checked], decline_rate, slight)
+            tolerance = Tolerance.learn(
+                scores, fitter.samples.groups[checked], decline_rate, slight
+            )
             familiarity = replace(familiarity, tolerance=tolerance)
         return Classifier(
             rules,

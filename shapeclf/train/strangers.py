@@ -37,7 +37,9 @@ def with_strangeness(fitter: CrossFitter, learner: Learner, count: int) -> Taugh
         return kind.with_subspaces(encoded, samples.labels[rows])
 
     checked, scores = [], []
-    for kind, (fit, check) in zip(fitter.by_fold[learner, count], fitter.validation.folds, strict=True):
+    for kind, (fit, check) in zip(
+        fitter.by_fold[learner, count], fitter.validation.folds, strict=True
+    ):
         is_known = np.isin(samples.labels[check], samples.labels[fit])
         check = check[is_known] if is_known.any() else check  # The others are strangers here.
         checked.append(check)

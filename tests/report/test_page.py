@@ -115,7 +115,9 @@ def test_the_figures_are_those_of_evaluate(cli, template_model, data, full_page)
     assert list(map(int, cells)) == [n for row in held_out + scored["confusion"] for n in row if n]
 
 
-def test_training_images_never_replace_the_held_out_matrix(cli, rules_model, shape_folder, tmp_path):
+def test_training_images_never_replace_the_held_out_matrix(
+    cli, rules_model, shape_folder, tmp_path
+):
     cli("report", rules_model, shape_folder, "--html", tmp_path / "page.html", "-j", 1)
     titles = re.findall(r"<h3>Confusion matrix, (.*?)</h3>", (tmp_path / "page.html").read_text())
     assert titles == ["held out", "on the data named, which training saw"]
