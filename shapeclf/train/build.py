@@ -1,6 +1,6 @@
 """Turn validated candidates into classifiers that can be stored."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 import numpy as np
@@ -19,7 +19,7 @@ from shapeclf.train.compare import Candidate
 from shapeclf.train.crossfit import CrossFitter
 from shapeclf.train.matrix import FeatureMatrix
 from shapeclf.train.splits import Split
-from shapeclf.train.strangers import with_strangeness
+from shapeclf.train.strangers import Taught, with_strangeness
 
 
 def build_classifiers(
@@ -28,7 +28,7 @@ def build_classifiers(
     """Give each candidate its templates, support, limits on strangers and confidence curve."""
     rows, _, trials = fitter.validation
     labels, truth = fitter.samples.labels[rows], fitter.samples.labels[fitter.validation.checked]
-    taught = cache(partial(with_strangeness, fitter))
+    taught: Callable[..., Taught | None] = cache(partial(with_strangeness, fitter))
 
     @cache
     def quantiles_of(matrix: FeatureMatrix) -> ClassQuantiles:

@@ -73,11 +73,11 @@ def test_tight_classes_decline_octagons_and_no_familiar_shape(cli, request, mode
 
 def test_the_decline_rate_is_printed_met_and_can_be_changed(cli, tmp_path, rules_model):
     random = np.random.default_rng(0)
-    images = {f"lobes{n}": [blob(random, n, ragged=0.04) for _ in range(60)] for n in (3, 4)}
+    images = {f"lobes{n}": [blob(random, n, ragged=0.07) for _ in range(60)] for n in (3, 4)}
     model, report = train_templates(cli, tmp_path, images, "--decline-rate", 0.2)
     assert "aims at 20% of familiar images, from 120 held out" in report
-    new = {"known": [blob(random, 3 + n % 2, ragged=0.04) for n in range(150)]}
-    write_classes(tmp_path, new | {"other": [blob(random, 6, ragged=0.04) for _ in range(20)]})
+    new = {"known": [blob(random, 3 + n % 2, ragged=0.07) for n in range(150)]}
+    write_classes(tmp_path, new | {"other": [blob(random, 6, ragged=0.07) for _ in range(20)]})
 
     def declined(folder, *options):
         return np.mean(np.not_equal(statuses(cli, model, tmp_path / folder, *options), "ok"))
