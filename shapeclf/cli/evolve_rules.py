@@ -73,6 +73,13 @@ def _of_bank(path: str) -> tuple[dict[str, Any], "Seen"]:
 @_isolation.roi
 @_isolation.background
 @click.option(
+    "--decline-rate",
+    default=0.04,
+    metavar="SHARE",
+    help="The share of familiar images that templates may decline as unfamiliar, from 0 to 0.5. "
+    "More catches more strangers.",
+)
+@click.option(
     "--pixel-size",
     metavar="LENGTH",
     help="The width of a pixel, such as 0.05mm; lets rules use absolute size.",
@@ -110,6 +117,7 @@ def command(
       shapeclf evolve-rules digits -o digits.model --upright --no-mirror --keep-holes --keep all
       shapeclf evolve-rules scans -o scans.model --no-isolate --max-conditions 0
       shapeclf evolve-rules cells -o c.model --polarity dark --keep-stretch --min-confidence 0.9
+      shapeclf evolve-rules leaves -o leaves.model --decline-rate 0.1
       shapeclf evolve-rules cells -o cells.model --masks drawn
       shapeclf evolve-rules belt -o b.model --roi 100,50,640,480 --background empty.png
       shapeclf evolve-rules parts -o parts.model --bank elements.model

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapeclf.features.base import match_name
+from shapeclf.features.templates.subspaces import STRANGENESS
 from shapeclf.model.checks import Status
 from shapeclf.model.model import BaseModel
 from shapeclf.model.prediction import Prediction
@@ -27,6 +28,14 @@ def passed_checks(
     checks, familiarity = model.checks, model.classifier.familiarity
     if checks.single and shape.objects <= 1:
         yield Passed("multiple", "the image holds one object")
+    sight = checks.look_at(shape)
+    if checks.most_contact:
+        most = checks.most_contact[model.classes.index(str(result.guess))]
+        if not sight.contact:
+            yield Passed("cut", "the shape is clear of the frame")
+        elif sight.contact <= most:
+            words = f"it meets the frame along {sight.contact:.0%} of its span"
+            yield Passed("cut", f"{words}, and {most:.0%} is allowed")
     if 0 < checks.least_span <= shape.span:
         words = f"the shape spans {shape.span:.4g} pixels, and {checks.least_span:g} are needed"
         yield Passed("too-small", words)
@@ -35,12 +44,19 @@ def passed_checks(
         if np.float32(best) >= least:
             words = f"the closest template matches {best:.4g}, and {least:g} is needed"
             yield Passed("unfamiliar", words)
+    if checks.most_blur is not None and not checks.is_blurred(sight):
+        words = f"its edges are blurred over {sight.blur:.2%} of its span"
+        yield Passed("unfamiliar", f"{words}, and {checks.most_blur:.2%} is allowed")
+    if (tolerance := familiarity.tolerance) and values[STRANGENESS] <= tolerance.limit < np.inf:
+        words = f"its strangeness is {values[STRANGENESS]:.4g}, and {tolerance.limit:g} is allowed"
+        yield Passed("unfamiliar", words)
     for limit in familiarity.ranges:
         value = np.float32(values[limit.feature])
         if limit.label in (None, result.guess) and limit.low <= value <= limit.high:
             name, span = format_name(limit.feature), f"{limit.low:g} to {limit.high:g}"
             yield Passed("unfamiliar", f"{name} is {value:.4g}, within the familiar {span}")
-    if result.confidence is not None and result.confidence >= checks.min_confidence:
+    is_measured = not model.classifier.is_guesswork
+    if is_measured and result.confidence is not None and result.confidence >= checks.min_confidence:
         words = (
             f"the confidence is {result.confidence:.3f}, and {checks.min_confidence:g} is needed"
         )
