@@ -270,7 +270,9 @@ def _explain(model: BaseModel, shape: Shape, result: Prediction) -> Explanation:
         flip,
         _step(model, columns, flip.rule, result.rule) if flip else None,
         lead,
-        tuple(passed_checks(model, shape, result, values)),
+        tuple(
+            one for one in passed_checks(model, shape, result, values) if one.check != result.status
+        ),
     )
 
 

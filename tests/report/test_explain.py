@@ -103,7 +103,7 @@ def test_it_says_why_an_answer_was_declined(rules_model):
         classifier = replace(model.classifier, familiarity=Familiarity(None, limits))
         one = explain(replace(model, classifier=classifier, checks=Checks(**checks)), pixels)
         assert not one.declined or f"Declined: {one.declined}." in str(one)
-        assert one.status == "unfamiliar" or one.status not in [check for check, _ in one.passed]
+        assert one.status not in [check for check, _ in one.passed]
         return f"{one.status}: {one.declined}"
 
     assert reason() == "ok: None"
