@@ -1,9 +1,10 @@
 """The report as one page that needs no other file, no network and no script."""
 
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
+import numpy as np
 from markupsafe import Markup
 from PIL import Image
 
@@ -13,11 +14,25 @@ from shapeclf.model.model import BaseModel
 from shapeclf.report import accuracy, charts
 from shapeclf.report.exhibits import CONFUSIONS, MOST_NEIGHBOURS, PARTS, SURE, Exhibits
 from shapeclf.report.sections import counted, percent
-from shapeclf.report.summary import model_sections, rules_section
+from shapeclf.report.summary import NO_BETTER, model_sections, rules_section
 from shapeclf.report.thumbnails import address, mosaic
 from shapeclf.rules.text import format_lines
 
-TEMPLATE_SIDE, MOSAIC_SIDE = 160, 640
+TEMPLATE_SIDE, MOSAIC_SIDE = 192, 640
+PORTRAIT_SIDE = 128
+
+
+class Card(NamedTuple):
+    """A template, the class that it speaks for if there is one, and its picture as an address.
+
+    A picture that is set against a ``rival`` comes with the plain ``portrait``.
+    """
+
+    name: str
+    owner: str | None
+    picture: str
+    rival: str | None
+    portrait: str | None
 
 
 def write_page(
@@ -40,6 +55,8 @@ def page(model: BaseModel, title: str, exhibits: Exhibits | None = None) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(percent=percent, counted=counted, accuracy=accuracy.accuracy_line)
+    text = {section.title: section.blocks for section in model_sections(model)}
+    del text[rules_section(model).title]
     return environment.get_template("page.html").render(
         title=title,
         model=model,
@@ -48,9 +65,11 @@ def page(model: BaseModel, title: str, exhibits: Exhibits | None = None) -> str:
         opening=rules_section(model),
         lines=format_lines(model.classifier.rules),
         # The page places the sections that it knows, and prints any others at the end.
-        text={section.title: section.blocks for section in model_sections(model)[1:]},
+        text=text,
+        verdict=text.pop(NO_BETTER, ()),
         templates=_templates(model),
         markings=_markings(model),
+        uncounted=_uncounted(model),
         distributions=charts.distributions(model) if model.is_readable else [],
         most_conditions=charts.MOST_CONDITIONS,
         parts=PARTS,
@@ -61,16 +80,28 @@ def page(model: BaseModel, title: str, exhibits: Exhibits | None = None) -> str:
     )
 
 
-def _templates(model: BaseModel) -> list[tuple[str, str | None, str]]:
-    """Each template's name, the class that it speaks for if there is one, and its picture."""
+def _templates(model: BaseModel) -> list[Card]:
     if not (kinds := model.templates_of(model.classifier)):
         return []
     behind = model.features.templates_behind
     owners = {name: label for label in model.classes for name in behind([match_name(label)])}
-    return [
-        (name, owners.get(name), address(Image.fromarray(kind.picture(name)), TEMPLATE_SIDE))
-        for name, kind in list(kinds.items())[:MOST_NEIGHBOURS]
-    ]
+    cards = []
+    for name, kind in list(kinds.items())[:MOST_NEIGHBOURS]:
+        picture, rival = kind.contrast(name)
+        plain = address(Image.fromarray(kind.picture(name)), PORTRAIT_SIDE) if rival else None
+        drawn = address(Image.fromarray(picture), TEMPLATE_SIDE)
+        cards.append(Card(name, owners.get(name), drawn, rival, plain))
+    return cards
+
+
+def _uncounted(model: BaseModel) -> tuple[int, int]:
+    """How many learned numbers the templates in use hold, and how many more they share."""
+    own = shared = 0
+    used = model.templates_of(model.classifier)
+    for kind in set(used.values()):
+        ours, theirs = kind.learned_numbers()
+        own, shared = own + ours * sum(one is kind for one in used.values()), shared + theirs
+    return own, shared
 
 
 def _markings(model: BaseModel) -> list[tuple[str, str]]:
@@ -92,11 +123,20 @@ def _curves(model: BaseModel) -> dict[str, charts.Curve | None]:
 
 
 def _confusion(model: BaseModel, exhibits: Exhibits | None) -> dict[str, Any]:
-    scores = exhibits.evaluation.scores(exhibits.scored) if exhibits else model.record.held_out
-    mistakes = scores.mistakes if scores else []
+    """The held-out matrix always comes first; one of the data named may follow, marked as such."""
+    held_out = model.record.held_out
+    named = exhibits.evaluation.scores(exhibits.scored) if exhibits else None
+    tables = [("held out", held_out, False)] if held_out else []
+    if exhibits and named:
+        is_seen = bool(exhibits.evaluation.familiar)
+        if held_out and not is_seen and np.array_equal(named.confusion, held_out.confusion):
+            tables = [("held out", named, True)]
+        else:
+            tables.append(("on the data named" + ", which training saw" * is_seen, named, True))
+    mistakes = tables[-1][1].mistakes if tables else []
     return {
-        "scores": scores,
-        "matrix": charts.matrix(scores) if scores else None,
+        "scores": named or held_out,
+        "tables": [(words, one, charts.matrix(one), linked) for words, one, linked in tables],
         "mistakes": mistakes[:CONFUSIONS],
         "rarer": len(mistakes[CONFUSIONS:]),
         "anchors": {mistake[:2]: f"miss-{i}" for i, mistake in enumerate(mistakes[:CONFUSIONS])},

@@ -20,6 +20,7 @@ from shapeclf.features.learning import Encoder, LearnedKind, Learner
 from shapeclf.features.templates.kind import Templates
 from shapeclf.io.collection import Dataset
 from shapeclf.io.items import Item
+from shapeclf.model.flaws import contact
 from shapeclf.model.seen import fingerprint
 from shapeclf.model.signature import signature
 from shapeclf.segment.batches import Outcome, process_batch
@@ -51,6 +52,7 @@ class Sample(NamedTuple):
     span: float = np.inf
     objects: int = 1
     is_flat: bool = False
+    contact: float = 0.0
     side: float = np.inf
 
 
@@ -168,6 +170,7 @@ def _encode(fixed: FeatureSet, encoders: list[Encoder], shapes: list[Shape]) -> 
             shape.span * found,
             shape.objects,
             shape.is_flat,
+            contact(shape),
             shape.scale * max(shape.image.shape[:2]),
         )
         for shape, solid, found in zip(shapes, solids, is_found, strict=False)
@@ -204,7 +207,9 @@ def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder
     usable = [(i, o.item, o.result) for i, o in enumerate(outcomes) if o.result]
     usable = [(i, item, sample) for i, item, sample in usable if item.label in index]
     places, items, samples = zip(*usable, strict=True)
-    plain, solid, fingerprints, signatures, spans, objects, flats, _ = zip(*samples, strict=True)
+    plain, solid, fingerprints, signatures, spans, objects, flats, contacts, _ = zip(
+        *samples, strict=True
+    )
     # Empty frames are alike without being copies, and must not be dealt out as one group.
     fingerprints = tuple(
         fingerprint(np.array(place)) if is_flat else mark
@@ -239,6 +244,7 @@ def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder
         np.array(flats),
         encodings,
         copies,
+        contacts=np.array(contacts),
         unreadable=sum(outcome.error is not None for outcome in outcomes),
     )
     _note_gaps(result, outcomes[:training])

@@ -97,9 +97,9 @@ def test_images_and_their_names_go_in_only_with_data(cli, template_model, full_p
     bare, full = (tmp_path / "page.html").read_text(), full_page.read_text()
     templates = load(template_model).size.templates
     assert "none of your images" in result.stderr
-    assert bare.count("data:image/") == templates
+    assert bare.count("data:image/") == 2 * templates
     assert ".png" not in bare
-    assert full.count("data:image/") >= templates * (1 + exhibits.NEIGHBOURS) + 4
+    assert full.count("data:image/") >= templates * (2 + exhibits.NEIGHBOURS) + 4
     for text in (bare, full):
         assert str(tmp_path.parent) not in text
 
@@ -111,7 +111,16 @@ def test_the_figures_are_those_of_evaluate(cli, template_model, data, full_page)
     cells = re.findall(
         r'<td class="(?:right|wrong)"[^>]*>(?:<a[^>]*>)?(\d+)', full_page.read_text()
     )
-    assert list(map(int, cells)) == [count for row in scored["confusion"] for count in row if count]
+    held_out = load(template_model).record.held_out.confusion.tolist()
+    assert list(map(int, cells)) == [n for row in held_out + scored["confusion"] for n in row if n]
+
+
+def test_training_images_never_replace_the_held_out_matrix(
+    cli, rules_model, shape_folder, tmp_path
+):
+    cli("report", rules_model, shape_folder, "--html", tmp_path / "page.html", "-j", 1)
+    titles = re.findall(r"<h3>Confusion matrix, (.*?)</h3>", (tmp_path / "page.html").read_text())
+    assert titles == ["held out", "on the data named, which training saw"]
 
 
 def test_the_neighbours_are_the_closest_training_shapes(template_model, data):
@@ -167,9 +176,9 @@ def test_the_matrix_leads_to_the_misclassified_image(visit, full_page):
     assert 0 <= target.bounding_box()["y"] < 800
     assert tab.locator("#labels figure").all_inner_texts()[0].startswith("labelled square; looks")
     assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    assert tab.locator("h2").all_inner_texts()[:8] == [
-        *["Rules", "Templates", "Conditions by class", "Accuracy", "Accuracy against size"],
-        *["Likely labelling mistakes", "Robustness", "Checks"],
+    assert tab.locator("h2").all_inner_texts()[:9] == [
+        *["Rules", "Templates", "Field guide", "Conditions by class", "Accuracy"],
+        *["Accuracy against size", "Likely labelling mistakes", "Robustness", "Checks"],
     ]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from shapeclf._util.arrays import check_array
 from shapeclf._util.sampling import class_weights, stratified_sample
-from shapeclf.features.base import Feature, Invariances, Mark, fit_marks, match_name
+from shapeclf.features.base import Contrast, Feature, Invariances, Mark, match_name
 from shapeclf.features.learning import (
     Encoder,
     Examples,
@@ -18,13 +18,16 @@ from shapeclf.features.learning import (
     LearnedKind,
     template_names,
 )
-from shapeclf.features.templates import portrait
+from shapeclf.features.places import Places
+from shapeclf.features.templates import attribution, portrait
+from shapeclf.features.templates.contrast import draw_contrast
 from shapeclf.features.templates.descriptor import Descriptor
 from shapeclf.features.templates.encoders import JitteredCopy, in_parts
 from shapeclf.features.templates.learn import class_matches, learn
-from shapeclf.features.templates.metric import Metric
+from shapeclf.features.templates.metric import Metric, unit
 from shapeclf.features.templates.poses import PolarPoses
 from shapeclf.features.templates.sketch import SIDE, placement
+from shapeclf.features.templates.subspaces import STRANGENESS, Subspaces, ambiguity
 from shapeclf.segment.shape import Shape
 
 TEMPLATES_A_CLASS = (1, 2, 3.5, 5.5)
@@ -32,7 +35,6 @@ IMAGES_A_TEMPLATE = 3
 BENDS_WEIGHTS = (0.5, 1.3)  # The lighter forgives ragged edges and gaps in strokes.
 MAX_AVERAGED = 12  # Shapes in one portrait.
 MAX_CANDIDATES = 6000  # Images among which they are sought.
-MISFIT = 3.0  # Portrait pixels from the template's outline: a sixth of the radius of gyration.
 
 
 class Templates(LearnedKind, tag="templates", frozen=True):
@@ -48,6 +50,8 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         For each template, what `portrait.paint` gives.
     photos
         For each template that reads markings, what `portrait.paint_photo` gives.
+    subspaces
+        How each class varies, which gives the feature ``strangeness``.
     """
 
     per_template: ClassVar[tuple[str, ...]] = (
@@ -71,6 +75,7 @@ class Templates(LearnedKind, tag="templates", frozen=True):
     portraits: np.ndarray
     stretches: np.ndarray
     photos: np.ndarray | None = None
+    subspaces: Subspaces | None = None
 
     def __post_init__(self) -> None:
         count, side = len(self.names), portrait.PORTRAIT
@@ -91,6 +96,8 @@ class Templates(LearnedKind, tag="templates", frozen=True):
                 raise ValueError(f"{count} templates have photos of the shape {self.photos.shape}")
         if not self.descriptor.blocks == self.poses.blocks == self.metric.blocks:
             raise ValueError("the templates' descriptor, poses and metric do not go together")
+        if self.subspaces and self.subspaces.means.shape[1] != len(self.metric.centre):
+            raise ValueError("the templates and their subspaces differ in width")
         if len(set(self.names)) < count:
             raise ValueError("two templates have one name")
         if not all(np.diff([0, *self.labels, len(self.classes) - 1]) >= 0):
@@ -158,6 +165,13 @@ class Templates(LearnedKind, tag="templates", frozen=True):
             photos=np.array(photos) if photos else None,
         )
 
+    def with_subspaces(self, encoded: np.ndarray, labels: np.ndarray) -> "Templates":
+        """Learn how each class varies, from descriptors in random order and their classes."""
+        scores, poses = self._match(encoded)
+        scores[labels[:, None] != self.labels] = -np.inf
+        posed = self._posed(encoded, scores, poses)
+        return msgspec.structs.replace(self, subspaces=Subspaces.fit(posed, labels))
+
     @cached_property
     def _class_of(self) -> dict[str, int]:
         return {match_name(label): index for index, label in enumerate(self.classes)}
@@ -189,18 +203,30 @@ class Templates(LearnedKind, tag="templates", frozen=True):
 
     def features(self) -> list[Feature]:
         words = "likeness to the closest template of {}, at its best pose (100 is the same)"
-        return [Feature(match_name(c), words.format(c), 1, "match") for c in self.classes]
+        matches = [Feature(match_name(c), words.format(c), 1, "match") for c in self.classes]
+        unlike = "how far it is from the ways in which the closest template's class varies"
+        return matches + [Feature(STRANGENESS, unlike, 1)] * bool(self.subspaces)
 
     def _match(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each descriptor's score for each template, from -1 to 1, and the pose that gives it."""
         return self.poses.match(self.metric.apply(rows.astype(np.float32, copy=False)), self.rows)
 
+    def _posed(self, rows: np.ndarray, scores: np.ndarray, poses: np.ndarray) -> np.ndarray:
+        """Descriptors, each at the pose in which it fits its closest template."""
+        best = poses[np.arange(len(rows)), scores.argmax(axis=1)]
+        return self.poses.apply(rows.astype(np.float32, copy=False), best)
+
     def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
         return self.measure(self.descriptor.describe(shapes), names)
 
     def measure(self, encoded: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        matches = class_matches(self._match(encoded)[0], np.array(self.labels), len(self.classes))
-        return matches[:, [self._class_of[name] for name in names]]
+        (scores, poses), labels = self._match(encoded), np.array(self.labels)
+        values = class_matches(scores, labels, len(self.classes))
+        if self.subspaces and STRANGENESS in names:
+            posed, closest = self._posed(encoded, scores, poses), labels[scores.argmax(axis=1)]
+            strangeness = self.subspaces.strangeness(posed, closest) * ambiguity(values)
+            values = np.column_stack([values, strangeness.round(3)])
+        return values[:, [-1 if name == STRANGENESS else self._class_of[name] for name in names]]
 
     def template_scores(self, shapes: Sequence[Shape]) -> dict[str, np.ndarray]:
         return dict(
@@ -213,18 +239,68 @@ class Templates(LearnedKind, tag="templates", frozen=True):
             name for name, label in zip(self.names, self.labels, strict=True) if label in wanted
         ]
 
+    def learned_numbers(self) -> tuple[int, int]:
+        filters = (bank.filters for view in self.descriptor.views for bank in view.banks)
+        shared = (*self.metric.matrices, self.metric.centre, *filters)
+        return self.rows.shape[1], sum(array.size for array in shared)
+
     def picture(self, template: str) -> np.ndarray:
         index = self.names.index(template)
+        mask, stretch = self.portraits[index], self.stretches[index]
         if self.photos is not None:
-            return portrait.draw_photo(self.photos[index], self.stretches[index])
-        return portrait.draw(self.portraits[index], self.stretches[index])
+            return portrait.draw_photo(self.photos[index], portrait.photo_framing(stretch))
+        return portrait.draw(mask, portrait.framing(mask, stretch))
+
+    @cached_property
+    def _undoing(self) -> Metric:
+        return attribution.inverse(self.metric)
+
+    @cached_property
+    def _patterns(self) -> np.ndarray:
+        """The templates with their whitening undone, where look-alikes lie close together."""
+        return unit(self._undoing.whiten(self.rows))
+
+    def contrast(self, template: str, rival: str | None = None) -> Contrast:
+        index = self.names.index(template)
+        others = np.flatnonzero(np.not_equal(self.labels, self.labels[index]))
+        if rival is not None:
+            others = np.array([self.names.index(rival)])
+        elif not others.size:
+            return Contrast(self.picture(template))
+        [scores], [poses] = self.poses.match(self._patterns[[index]], self._patterns[others])
+        other = others[scores.argmax()]
+        turned = attribution.turned_back(self.poses, self.rows[other], poses[scores.argmax()])
+        if self.photos is None:
+            matrix = portrait.framing(self.portraits[index], self.stretches[index], fill=0.76)
+            under, zoom = (
+                portrait.draw(self.portraits[index], matrix, portrait.PALE_INK),
+                portrait.ZOOM,
+            )
+        else:
+            matrix = portrait.photo_framing(self.stretches[index])
+            under, zoom = self.picture(template), portrait.PORTRAIT / SIDE
+        placed = portrait.about_centres(zoom * np.eye(2), SIDE, portrait.PORTRAIT)
+        gap = self.rows[[index]] - turned
+        weights, pattern = self.metric.whiten(gap)[0], self._undoing.whiten(gap)[0]
+        return Contrast(
+            draw_contrast(under, portrait.chain(matrix, placed), self.descriptor, weights, pattern),
+            self.names[other],
+        )
+
+    def _own(self, name: str) -> np.ndarray:
+        """The indices of the templates behind a feature."""
+        return np.flatnonzero(np.equal(self.labels, self._class_of.get(name, -1)))
+
+    def attribute(self, shape: Shape, winner: str, loser: str) -> dict[str, Places] | None:
+        ours, theirs = self.rows[self._own(winner)], self.rows[self._own(loser)]
+        if not (len(ours) and len(theirs)):
+            return None
+        metrics = self.metric, self._undoing
+        return attribution.attribute(shape, self.descriptor, self.poses, metrics, (ours, theirs))
 
     def evidence(self, shape: Shape, name: str) -> list[Mark]:
-        """The class's closest template laid over the shape, whose edge fits it or does not."""
-        from scipy.spatial import KDTree
-
-        own = np.flatnonzero(np.equal(self.labels, self._class_of[name]))
-        if not own.size or not self.descriptor.outline:
+        """The outline of the class's closest template, at the pose in which it was matched."""
+        if not (own := self._own(name)).size or not self.descriptor.outline:
             return []
         row = self.metric.apply(self.descriptor.describe([shape]))
         scores, poses = self.poses.match(row, self.rows[own])
@@ -236,11 +312,6 @@ class Templates(LearnedKind, tag="templates", frozen=True):
             placement(shape, self.descriptor.unstretch)[0],
         )
         drawn, back = portrait.edges(self.portraits[own[best]]), cv2.invertAffineTransform(posed)
-        outline = KDTree(np.concatenate([np.empty((0, 2)), *drawn]))
-        contours = (c for piece in shape.pieces for c in (piece.outline, *piece.holes))
-        edges = [portrait.smoothed(contour[:, 0]) for contour in contours]
-        gaps = [outline.query(edge @ posed[:, :2].T + posed[:, 2])[0] for edge in edges]
         return [
-            Mark([shape.to_image(line @ back[:, :2].T + back[:, 2]) for line in drawn], "guide"),
-            *fit_marks(list(map(shape.to_image, edges)), [gap > MISFIT for gap in gaps]),
+            Mark([shape.to_image(line @ back[:, :2].T + back[:, 2]) for line in drawn], "guide")
         ]
