@@ -95,7 +95,9 @@ class Scene:
         side = round(framing * shape.span)
         left, top = x - (side - width) // 2, y - (side - height) // 2
         image = self.crop(shape, (left, top, side, side))[0]
-        return replace(moved(shape, (-left, -top, 0, 0)), image=image)
+        x, y, width, height = self.roi or (0, 0, *shape.image.shape[1::-1])
+        searched = x - left, y - top, width, height  # Whose edge may cut the object.
+        return replace(moved(shape, (-left, -top, 0, 0)), image=image, roi=searched)
 
     def crop(self, shape: Shape, box: Box | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The image around one object with its neighbours painted out, and the object's mask."""
@@ -135,6 +137,8 @@ def read_scene(item: Item, isolation: Isolation, search: Search) -> Scene:
                 )
             scene = None  # Painted shapes, whose colours repeat.
     scene = scene or _from_picture(picture.pixels, isolation, search, item.path)
+    for one in scene.objects:
+        one.shape.roi = scene.roi
     if isolation.fill_holes:
         return replace(scene, objects=[replace(o, shape=filled(o.shape)) for o in scene.objects])
     return scene
