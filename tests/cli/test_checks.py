@@ -120,12 +120,12 @@ def test_whole_shapes_may_touch_the_frame_where_training_had_such(cli, tmp_path)
     assert "the frame cuts the shape" in cli("explain", model, tmp_path / "new/2.png").stdout
 
 
-@pytest.mark.parametrize("roi", [(), ("--roi", "4,4,120,120")])
+@pytest.mark.parametrize("roi", [(), ("--roi", "4,4,202,202")])
 def test_an_object_of_a_scene_is_cut_by_the_frame_or_the_region(cli, shape_folder, tmp_path, roi):
     quickly = "--features", "measures", "--effort", 0.05, "-j", 1
     cli("evolve-rules", shape_folder, "-o", tmp_path / "m", *quickly, *roi)
     centres = [(80, 80), (20 if roi else 14, 30)]
-    scene = np.maximum(*(draw_shape("circle", 128, 18, centre=centre) for centre in centres))
+    scene = np.maximum(*(draw_shape("circle", 210, 18, centre=centre) for centre in centres))
     found = shapeclf.load(tmp_path / "m").objects(scene)
     assert [(one.cut, one.status) for one in found] == [(True, "cut"), (False, "ok")]
 
