@@ -32,4 +32,6 @@ def with_verdict(model: BaseModel) -> BaseModel:
     truth, guesses = np.divmod(np.repeat(np.arange(guessed.size), guessed.ravel()), len(guessed))
     if len(np.unique(truth)) < 2 or not is_guesswork(truth == guesses, truth, CLEAR_HELD_OUT):
         return model
-    return replace(model, classifier=replace(model.classifier, is_guesswork=True))
+    marked = replace(model.classifier, is_guesswork=True)
+    sizes = tuple(marked if one is model.classifier else one for one in model.sizes)
+    return replace(model, classifier=marked, sizes=sizes)

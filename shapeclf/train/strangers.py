@@ -14,7 +14,7 @@ TEACHERS = 4000  # Images from which the subspaces are learned.
 ENOUGH = 1500  # Held-out scores, after which further folds add little.
 
 
-class Taught(NamedTuple):
+class StrangerCheck(NamedTuple):
     """Templates with subspaces, the cross-fitted strangeness of some rows, and what is slight."""
 
     templates: Templates
@@ -23,7 +23,7 @@ class Taught(NamedTuple):
     slight: float
 
 
-def with_strangeness(fitter: CrossFitter, learner: Learner, count: int) -> Taught | None:
+def with_strangeness(fitter: CrossFitter, learner: Learner, count: int) -> StrangerCheck | None:
     """Teach a learner's stored kind; gives None for a kind that cannot tell strangers."""
     samples, fill_holes = fitter.samples, fitter.chosen.fill_holes
     if not isinstance(stored := fitter.illustrated(learner, count), Templates):
@@ -48,6 +48,6 @@ def with_strangeness(fitter: CrossFitter, learner: Learner, count: int) -> Taugh
             break
     templates = taught(stored, fitter.validation.rows)
     assert templates.subspaces
-    return Taught(
+    return StrangerCheck(
         templates, np.concatenate(checked), np.concatenate(scores), templates.subspaces.slight
     )
