@@ -9,15 +9,14 @@ import numpy as np
 
 from shapeclf._util.parallel import single_threaded
 from shapeclf.features.base import match_name
-from shapeclf.features.templates.subspaces import STRANGENESS
 from shapeclf.io.inputs import as_item
 from shapeclf.io.read import Source
 from shapeclf.model.checks import Status
 from shapeclf.model.columns import Columns, closest_class
 from shapeclf.model.counterfactual import Counterfactual, nearest_counterfactual
+from shapeclf.model.findings import Finding, beside, findings
 from shapeclf.model.lead import Lead, Place, condition_lead, shares_in_words, template_lead
 from shapeclf.model.model import BaseModel
-from shapeclf.model.passed import Passed, passed_checks
 from shapeclf.model.predict import classify
 from shapeclf.model.prediction import Prediction
 from shapeclf.model.storage import digest
@@ -96,7 +95,7 @@ class Explanation:
     flip: Counterfactual | None = None
     rival: Step | None = field(default=None, repr=False)
     lead: Lead | None = field(default=None, repr=False)
-    passed: tuple[Passed, ...] = field(default=(), repr=False)
+    passed: tuple[Finding, ...] = field(default=(), repr=False)
     file_hash: str | None = field(default=None, repr=False)
 
     @property
@@ -184,7 +183,7 @@ class Explanation:
                 {"feature": name, "from": _number(old), "to": _number(new)}
                 for name, old, new in (self.flip.changes if self.flip else ())
             ],
-            "passed": [one._asdict() for one in self.passed],
+            "passed": [{"check": one.check, "words": one.words} for one in self.passed],
             "model_sha256": self.model_hash,
             "evidence": _rounded(self.evidence, round(lead.points, 4)) if lead else [],
         }
@@ -259,21 +258,21 @@ def _explain(model: BaseModel, shape: Shape, result: Prediction) -> Explanation:
         lead: Lead | None = template_lead(model, shape, values, result.guess, second)
     else:
         lead = flip and condition_lead(model, shape, values, flip)
+    found = list(findings(model, shape, result, values))
+    failed = (one for one in found if one.check == result.status and not one.is_passed)
     return Explanation(
         model,
         result,
         shape.image,
         shape,
-        _declined(model, shape, result, values),
+        "; ".join(one.words for one in failed) or None,
         values,
         tuple(_step(model, columns, line + 1, result.rule) for line in range(result.rule)),
         closest,
         flip,
         _step(model, columns, flip.rule, result.rule) if flip else None,
         lead,
-        tuple(
-            one for one in passed_checks(model, shape, result, values) if one.check != result.status
-        ),
+        tuple(one for one in found if one.is_passed and one.check != result.status),
     )
 
 
@@ -291,19 +290,6 @@ def _rounded(places: list[Place], total: float) -> list[dict[str, float]]:
         for place, points in zip(places, np.diff(sums).tolist(), strict=True)
         if points
     ]
-
-
-def beside(value: float, other: float) -> str:
-    """A value in four digits, or in as many more as tell it from another.
-
-    >>> beside(0.123456, 0.2), beside(0.199999, 0.2), beside(12345.6, 3)
-    ('0.1235', '0.199999', '12346')
-    """
-    value, other = float(np.float32(value)), float(np.float32(other))
-    for digits in range(max(4, len(f"{abs(value):.0f}")), 9):
-        if value == other or f"{value:.{digits}g}" != f"{other:.{digits}g}":
-            return f"{value:.{digits}g}"
-    return f"{value:.9g}"
 
 
 def _suffix(model: BaseModel, name: str) -> str:
@@ -349,54 +335,6 @@ def _closest(model: BaseModel, shape: Shape, values: dict[str, float]) -> tuple[
         for label, name in names.items()
     ]
     return tuple(sorted(found, key=lambda one: -one.match))
-
-
-def _declined(
-    model: BaseModel, shape: Shape, result: Prediction, values: dict[str, float]
-) -> str | None:
-    checks, sight = model.checks, model.checks.look_at(shape)
-    match result.status:
-        case "cut":
-            most = checks.most_contact[model.classes.index(str(result.guess))]
-            return (
-                f"the frame cuts the shape along {sight.contact:.0%} of its span, and "
-                f"{f'{most:.0%}' if most else 'none'} is allowed; take it with room around it"
-            )
-        case "uncertain" if model.classifier.is_guesswork:
-            return "this model cannot be told from always naming the commonest class"
-        case "unfamiliar" if checks.is_blurred(sight):
-            return (
-                f"its edges are blurred over {sight.blur:.2%} of its span, and "
-                f"{checks.most_blur:.2%} is allowed"
-            )
-        case "multiple":
-            return f"the image holds {shape.objects} objects; crop it, or use predict --objects"
-        case "too-small":
-            return f"the shape spans {shape.span:.4g} pixels, and {checks.least_span:g} are needed"
-        case "uncertain":
-            return f"the confidence, {result.confidence}, is under {checks.min_confidence:g}"
-        case "unfamiliar":
-            return "; ".join(_strangeness(model, result.guess, values))
-    return None
-
-
-def _strangeness(model: BaseModel, guess: str | None, values: dict[str, float]) -> Iterator[str]:
-    familiarity = model.classifier.familiarity
-    if (least := familiarity.least_match) is not None:
-        best = max(values.get(match_name(label), np.inf) for label in model.classes)
-        if np.float32(best) < least:
-            yield f"the closest template matches {beside(best, least)}, and {least:g} is needed"
-    if familiarity.tolerance and values[STRANGENESS] > (most := familiarity.tolerance.limit):
-        yield f"its strangeness is {beside(values[STRANGENESS], most)}, and {most:g} is allowed"
-    for limit in familiarity.ranges:
-        value = np.float32(values[limit.feature])
-        if limit.label in (None, guess) and (value < limit.low or value > limit.high):
-            shown = beside(float(value), limit.low if value < limit.low else limit.high)
-            whose = f" for {format_name(limit.label)}" if limit.label else ""
-            yield (
-                f"{format_name(limit.feature)} is {shown}, outside the familiar "
-                f"{limit.low:g} to {limit.high:g}{whose}"
-            )
 
 
 def _change(feature: str, old: float, new: float) -> str:

@@ -46,7 +46,9 @@ def choose_for_outline(judge: Judge, given: Given) -> Hyperparameters:
     if given["fill_holes"] is None:
         rows = np.unique(np.concatenate([fit for fit, _ in judge.verdicts.trials]))
         are_real = _holes_mark_classes(samples, rows)
-        best = judge.better(best._replace(fill_holes=True), best, by=1 if are_real else 0)
+        # Filling a pen's loop wipes out whatever is drawn inside it.
+        by = CLEAR if samples.isolation and samples.isolation.drawing else int(are_real)
+        best = judge.better(best._replace(fill_holes=True), best, by=by)
     return best
 
 
