@@ -97,26 +97,29 @@ def deletion(model, items, images=50, seed=0):
     }
 
 
+def print_deletions(folder, models=None, sets=SETS, images=50):
+    costs = (f"{name.title()}: {one}" for name in SPOILERS for one in ("top", "random", "ratio"))
+    print_header("Set", "Reads", "Images", "Lead", *costs)
+    for name in sets:
+        data = find_labelled(folder / name / "train")
+        if models and (path := models / f"{name}.model").exists():
+            model = load(path)
+        else:
+            model = Model.of(fit(data, Options(), jobs=1, measure=False).model)
+        if found := list(deletion(model, data.train.items, images).values()):
+            assert found[0].error < 1e-3, "The evidence does not sum to the lead."
+            cells = (f"{n:.1f}" for one in found for n in (one.top, one.random, one.ratio))
+            reads = ", ".join(model.classifier.templates.descriptor.names)
+            print_row(f"`{name}`", reads, found[0].images, f"{found[0].lead:.1f}", *cells)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--models", type=Path)
     parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--images", type=int, default=50)
-    arguments = parser.parse_args()
-    costs = (f"{name.title()}: {one}" for name in SPOILERS for one in ("top", "random", "ratio"))
-    print_header("Set", "Reads", "Images", "Lead", *costs)
-    for name in arguments.sets:
-        data = find_labelled(arguments.folder / name / "train")
-        if arguments.models and (path := arguments.models / f"{name}.model").exists():
-            model = load(path)
-        else:
-            model = Model.of(fit(data, Options(), jobs=1, measure=False).model)
-        if found := list(deletion(model, data.train.items, arguments.images).values()):
-            assert found[0].error < 1e-3, "The evidence does not sum to the lead."
-            cells = (f"{n:.1f}" for one in found for n in (one.top, one.random, one.ratio))
-            reads = ", ".join(model.classifier.templates.descriptor.names)
-            print_row(f"`{name}`", reads, found[0].images, f"{found[0].lead:.1f}", *cells)
+    print_deletions(**vars(parser.parse_args()))
 
 
 if __name__ == "__main__":

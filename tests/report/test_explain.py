@@ -103,14 +103,14 @@ def test_it_says_why_an_answer_was_declined(rules_model):
         classifier = replace(model.classifier, familiarity=Familiarity(None, limits))
         one = explain(replace(model, classifier=classifier, checks=Checks(**checks)), pixels)
         assert not one.declined or f"Declined: {one.declined}." in str(one)
-        assert one.status not in [check for check, _ in one.passed]
+        assert one.status not in [passed.check for passed in one.passed]
         return f"{one.status}: {one.declined}"
 
     assert reason() == "ok: None"
     assert reason(image * 0) == "blank: no shape stands out"
     assert reason(least_span=150) == "too-small: the shape spans 101 pixels, and 150 are needed"
     assert reason(np.hstack([image, image]), single=True).startswith("multiple: the image holds 2")
-    assert reason(min_confidence=1).endswith("is under 1")
+    assert reason(min_confidence=1).endswith("and 1 is needed")
     limits = (Range("square", "holes", 1, 2), Range("ring", "pieces", 5, 6))
     assert reason(limits=limits) == "unfamiliar: holes is 0, outside the familiar 1 to 2 for square"
 
