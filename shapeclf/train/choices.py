@@ -20,6 +20,7 @@ from shapeclf.train.views import ViewSearch
 
 MAX_ROWS = 2500  # Of each side of a trial; more would not change the choices.
 VIEW_FITTED, VIEW_CHECKED = 1000, 1400  # The same for markings, which cost far more.
+MAX_JITTERED = 10_000  # Rows, past which copies would double a large memory.
 IMAGES_A_TEMPLATE = 25
 VIEW_TEMPLATES = 16
 
@@ -73,6 +74,7 @@ def choose(
             found.append(search.choose(second, first, choose_for_outline(first, given)))
             progress.advance()
     avoided = () if search.background is None else ("darkness",)  # It reads the background.
-    runs = [chosen._replace(jittered=bool(chosen.views), avoided=avoided) for chosen, _ in found]
+    is_few = len(rows) <= MAX_JITTERED
+    runs = [one._replace(jittered=is_few and bool(one.views), avoided=avoided) for one, _ in found]
     background = None if search.background is None else round(search.background.mean().item(), 4)
     return Choices(runs, tuple(found[0][1]), background)

@@ -108,8 +108,8 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         chosen, labels = examples.hyperparameters, examples.labels
         descriptor = Descriptor(chosen.outline, chosen.unstretch, chosen.views)
         poses = descriptor.poses(chosen.rotate, chosen.mirror)
-        copies = [examples.encode(encoder) for encoder in cls.encoders(chosen)]
-        rows, labels = np.concatenate(copies, dtype=np.float32), np.tile(labels, len(copies))
+        rows = np.concatenate([examples.encode(encoder) for encoder in cls.encoders(chosen)])
+        labels = np.tile(labels, len(rows) // len(labels))
         weight = BENDS_WEIGHTS[chosen.fine_margins]
         learned = learn(rows, labels, class_weights(labels), count, poses, examples.seed, weight)
         count = len(learned.labels)

@@ -33,13 +33,21 @@ def learn(
     seed: int,
     bends_weight: float = 1.0,
 ) -> Learned:
-    """Learn up to ``count`` templates, and at least one a class, from descriptors."""
+    """Learn up to ``count`` templates, and at least one a class, from descriptors.
+
+    These may be in half precision, and are widened only a few at a time.
+    """
     random = np.random.default_rng(seed)
     members = [random.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)]
     first = _medoids(rows, [group[:CANDIDATES] for group in members], weights, count, poses)
     sample = np.concatenate([group[:AVERAGED] for group in members])
     metric, templates = _average(
-        rows[sample], labels[sample], rows[first], labels[first], poses, bends_weight
+        rows[sample],
+        labels[sample],
+        rows[first].astype(np.float32),
+        labels[first],
+        poses,
+        bends_weight,
     )
     if len(rows) >= REFINE_FROM * len(members):
         whitened = metric.apply(rows)
@@ -63,7 +71,7 @@ def _medoids(
     rows: np.ndarray, members: list[np.ndarray], weights: np.ndarray, count: int, poses: PolarPoses
 ) -> np.ndarray:
     """One typical shape a class, then always the one that brings the most shapes closer."""
-    scores = [poses.match(rows[group], rows[group])[0] for group in members]
+    scores = [poses.match(own, own)[0] for own in (rows[g].astype(np.float32) for g in members)]
     lengths = [np.diagonal(score) for score in scores]
     distances = [n[:, None] + n - 2 * score for n, score in zip(lengths, scores, strict=True)]
     chosen = [[int(distance.sum(axis=0).argmin())] for distance in distances]
@@ -94,12 +102,13 @@ def _average(
 ) -> tuple[Metric, np.ndarray]:
     """Align each shape with the closest template of its class, and average; twice over."""
     metric: Metric | None = None
+    residuals = np.empty(rows.shape, np.float32)
     for _ in range(2):
         targets = metric.apply(templates) if metric else unit(templates)
-        templates, residuals = templates.copy(), np.empty_like(rows)
+        templates = templates.copy()
         for label in np.unique(owners):  # A class at a time, which stays in the cache.
             ours, theirs = np.flatnonzero(labels == label), np.flatnonzero(owners == label)
-            own = rows[ours]
+            own = rows[ours].astype(np.float32)
             scores, pose = poses.match(metric.apply(own) if metric else own, targets[theirs])
             best = scores.argmax(axis=1)
             aligned = poses.apply(own, pose[np.arange(len(ours)), best])

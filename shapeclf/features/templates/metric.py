@@ -49,7 +49,7 @@ class Metric(msgspec.Struct, frozen=True, eq=False):
         cls, rows: np.ndarray, residuals: np.ndarray, blocks: Sequence[Block], bends_weight: float
     ) -> "Metric":
         """Learn from descriptors, and from how each differs from its own template."""
-        centre, matrices = rows.mean(axis=0, keepdims=True), []
+        centre, matrices = rows.mean(axis=0, dtype=np.float32, keepdims=True), []
         for block, mean, part in zip(
             blocks, split(centre, blocks), split(residuals, blocks), strict=True
         ):
