@@ -7,6 +7,7 @@ from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
+import cv2
 import msgspec
 import numpy as np
 
@@ -37,6 +38,7 @@ from shapeclf.train.shortcut import backgrounds
 from shapeclf.train.splits import join_groups, link
 
 EVEN = 0.02  # Contrast under which an inside counts as one flat tone.
+TONED = 30  # Images that are looked at to tell masks from photos.
 
 Encoded = tuple[np.ndarray, ...]
 """One image's values of the fixed features, and then its row from each encoder."""
@@ -145,10 +147,22 @@ def _varied(samples: Samples, options: Options) -> tuple[str, ...]:
     is_shaded = varies("darkness") or np.quantile(columns.get("mottling", 0), 0.9) > EVEN
     is_drawn = samples.isolation and samples.isolation.drawing and not samples.isolation.faint
     tests = {
-        "markings": is_shaded and not is_drawn,
+        "markings": is_shaded and not is_drawn and not _is_two_toned(samples),
         "colour": varies("redness") or varies("yellowness"),
     }
     return tuple(name for name in options.inside if tests[name])
+
+
+def _is_two_toned(samples: Samples) -> bool:
+    """Whether some of the images all hold the same two tones, and others only along edges."""
+    tones = set()
+    for shape in samples.shapes(samples.train[:: len(samples.train) // TONED + 1]):
+        low, high = shape.image.min(), shape.image.max()
+        between = ((shape.image > low) & (shape.image < high)).view(np.uint8)
+        if cv2.erode(between, np.ones((5, 5), np.uint8)).any():
+            return False
+        tones.add((low, high))
+    return len(tones) == 1
 
 
 def _encode(fixed: FeatureSet, encoders: list[Encoder], shapes: list[Shape]) -> list[Sample]:
