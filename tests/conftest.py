@@ -27,7 +27,9 @@ def spawn():
     started = []
 
     def start(*arguments, setup="pass", **settings):
-        code = f"{setup}; from shapeclf.cli import main; main(prog_name='shapeclf')"
+        # A suite that was started in the background would hand down an ignored Ctrl-C.
+        hear = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+        code = f"{hear}; {setup}; from shapeclf.cli import main; main(prog_name='shapeclf')"
         settings = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **settings}
         command = [sys.executable, "-c", code, *map(str, arguments)]
         started.append(subprocess.Popen(command, **settings))
