@@ -13,7 +13,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -n auto
 
 quick: .venv/installed-dev
-	$(BIN)/pytest -m quick
+	$(BIN)/pytest -m quick --ignore tests/nn --ignore shapeclf/nn
 
 docs: .venv/installed
 	$(BIN)/python docs/build.py

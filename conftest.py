@@ -22,6 +22,9 @@ SLOW_PLACES = (
     "_grid.py",
     "_storage.py",
     "_page.py",
+    "_evidence.py",
+    "_markings.py",
+    "_in_another_process",
 )
 
 
