@@ -1,7 +1,6 @@
 """Fit a model to a labelled collection, and measure it. Every way of training comes here."""
 
 from functools import partial
-from importlib.metadata import version
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +28,6 @@ from shapeclf.train.robustness import with_checks
 from shapeclf.train.samples import Samples
 from shapeclf.train.selection import select_model
 from shapeclf.train.taught import Taught
-
-LIBRARIES = ("shapeclf", "numpy", "numba", "opencv-python-headless", "pillow", "deap")
 
 
 class FitResult(NamedTuple):
@@ -129,12 +126,11 @@ def _run(
     features = samples.feature_set(fitter.chosen, shared_kinds(picked.matrix, fitter))
     learned_from, folds, _ = fitter.validation
     chosen_on = f"{len(folds)}-fold cross-validation" if folds else "a part of the training images"
-    libraries = (*LIBRARIES, *(options.trainer.libraries if options.trainer else ()))
     record = Record(
         tuple(np.bincount(samples.labels[learned_from], minlength=len(samples.classes)).tolist()),
         samples.copies.seen(samples.fingerprints, np.r_[rows, samples.val]),
         options.record,
-        {library: version(library) for library in libraries},
+        notes.versions(options.trainer.libraries if options.trainer else ()),
         "the validation part" if len(samples.val) else chosen_on,
         notes=(*notes.on_size(selection), *samples.notes),
         gains=choices.gains,

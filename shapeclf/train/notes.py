@@ -1,5 +1,9 @@
-"""Advice that training leaves for the report."""
+"""Advice and facts that training leaves for the report."""
 
+from collections.abc import Sequence
+from importlib.metadata import version
+
+import cv2
 import numpy as np
 
 from shapeclf._util.output import say
@@ -9,6 +13,13 @@ from shapeclf.features.size import Size
 from shapeclf.segment.batches import Outcome
 from shapeclf.train.samples import Samples
 from shapeclf.train.selection import Selection
+
+LIBRARIES = ("shapeclf", "numpy", "numba", "pillow", "deap")
+
+
+def versions(further: Sequence[str] = ()) -> dict[str, str]:
+    """The libraries that training used. OpenCV is packaged under many names, so it is asked."""
+    return {name: version(name) for name in (*LIBRARIES, *further)} | {"opencv": cv2.__version__}
 
 
 def on_size(selection: Selection) -> list[str]:
