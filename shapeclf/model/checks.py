@@ -33,6 +33,7 @@ RATES = (*np.arange(0.005, 0.1, 0.005).round(3).tolist(), 0.1, 0.15, 0.2, 0.3, 0
 
 Rate = Annotated[float, msgspec.Meta(ge=0, le=0.5)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
+Pixels = Annotated[int, msgspec.Meta(ge=1)]
 
 
 class Range(msgspec.Struct, frozen=True):
@@ -167,6 +168,13 @@ class Sight(NamedTuple):
     objects: int = 1
     contact: float = 0.0
     blur: float = 0.0
+    frame: tuple[int, int] | None = None
+
+
+def frame_of(shape: Shape) -> tuple[int, int]:
+    """The width and height that were searched for a shape, in pixels of the original file."""
+    width, height = shape.roi[2:] if shape.roi else shape.image.shape[1::-1]
+    return round(width * shape.scale), round(height * shape.scale)
 
 
 class Checks(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -174,7 +182,8 @@ class Checks(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     ``least_span`` is in pixels of the original file; ``single`` declines several objects.
     ``most_contact``, for each class that may be guessed, and ``most_blur`` are limits on the
-    measures in `flaws`, where there are any.
+    measures in `flaws`, where there are any. ``frame`` is the resolution at which the model's
+    pixel size holds.
     """
 
     min_confidence: Share = 0.5
@@ -182,15 +191,22 @@ class Checks(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     single: bool = False
     most_contact: tuple[Amount, ...] = ()
     most_blur: Amount | None = None
+    frame: tuple[Pixels, Pixels] | None = None
 
     def look_at(self, shape: Shape) -> Sight:
         """Measure what these checks need of a shape."""
         contact = flaws.contact(shape) if self.most_contact else 0.0
         blur = 0.0 if self.most_blur is None else flaws.blur(shape)
-        return Sight(shape.span, shape.objects, contact, blur)
+        return Sight(shape.span, shape.objects, contact, blur, frame_of(shape))
 
     def is_blurred(self, sight: Sight) -> bool:
         return self.most_blur is not None and sight.blur > self.most_blur
+
+    def is_other_frame(self, frame: tuple[int, int] | None) -> bool:
+        """Whether a frame, upright or on its side, differs by more than a reduction's rounding."""
+        if not (self.frame and frame):
+            return False
+        return not np.allclose(sorted(frame), sorted(self.frame), rtol=0, atol=max(frame) / 500)
 
     def status(
         self, sight: Sight, answer: int, confidence: float, is_strange: bool, is_guesswork: bool
@@ -204,6 +220,6 @@ class Checks(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return "cut"
         if sight.span < self.least_span:
             return "too-small"
-        if is_strange or self.is_blurred(sight):
+        if is_strange or self.is_blurred(sight) or self.is_other_frame(sight.frame):
             return "unfamiliar"
         return "uncertain" if confidence < self.min_confidence else "ok"
