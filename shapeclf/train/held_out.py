@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shapeclf.features.learning import Hyperparameters
 from shapeclf.io.collection import Subset
 from shapeclf.io.tables import Row
 from shapeclf.model.model import BaseModel
@@ -48,6 +49,11 @@ class Plan(NamedTuple):
     folds: list[Split]
     spared: np.ndarray | None = None
 
+    @property
+    def runs(self) -> range:
+        """Run 0 makes the model. Others repeat the whole procedure without the rows they score."""
+        return range(1 + len(self.folds))
+
     def exclude_seen(self, is_seen: np.ndarray) -> "Plan":
         """The same plan, scoring none of the rows that taught the given templates."""
         folds = [(fit, check[~is_seen[check]]) for fit, check in self.folds]
@@ -69,6 +75,14 @@ def plan(samples: Samples, has_test: bool, options: Options) -> Plan:
     folds = split(rows, labels, groups, FOLDS, seed)
     sizes = np.cumsum([len(check) for _, check in folds])
     return Plan(rows, folds[: np.searchsorted(sizes, ENOUGH * 0.95) + 1])
+
+
+def answers_of(
+    selection: Selection, plan: Plan, runs: Sequence[Hyperparameters], run: int
+) -> list[Fold]:
+    """What one run adds to the held-out figure, given the hyperparameters of every fold."""
+    rows = plan.folds[run - 1][1] if run else plan.spared
+    return [] if rows is None else [answer(selection, rows)]
 
 
 def answer(selection: Selection, rows: np.ndarray) -> Fold:
