@@ -14,7 +14,7 @@ LEAST, MOST = 1e-6, 1e6
 
 
 class Cost(msgspec.Struct, frozen=True):
-    """What it costs to answer ``guess`` for a part of the class ``truth``; other mistakes cost 1."""
+    """What it costs to answer ``guess`` for a part of the class ``truth``. Others cost 1."""
 
     truth: str
     guess: str
@@ -63,9 +63,8 @@ def cost_matrix(costs: Sequence[Cost], classes: Sequence[str]) -> np.ndarray:
         truth = DEFECTIVE if cost.truth not in classes and DEFECTIVE in classes else cost.truth
         for name in (truth, cost.guess):
             if name not in classes:
-                raise ShapeclfError(
-                    f"The cost {cost} names {name!r}, which is not a class. {suggest(name, classes)}"
-                )
+                remedy = suggest(name, classes)
+                raise ShapeclfError(f"The cost {cost} names no class {name!r}. {remedy}")
         if truth == cost.guess:
             raise ShapeclfError(f"The cost {cost} is not of a mistake. Name two different classes.")
         is_meant = [

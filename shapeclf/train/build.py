@@ -34,7 +34,7 @@ def build_classifiers(
     def quantiles_of(matrix: FeatureMatrix) -> ClassQuantiles:
         return ClassQuantiles.measure(
             matrix.names, matrix.values[rows], labels, len(matrix.classes)
-        )
+        ).compact(matrix.classes)
 
     def build(candidate: Candidate) -> Classifier:
         matrix, rules = candidate.matrix, candidate.rules

@@ -96,10 +96,8 @@ def _without_stale(model: BaseModel, base: Classifier, dropped: Collection[str])
     if not dropped or (features := model.features_of(base)) is None:
         return base.quantiles
     gone = set(dropped)
-    is_stale = [bool(gone & features.templates_behind([n]).keys()) for n in base.quantiles.names]
-    quantiles = base.quantiles.values.copy()
-    quantiles[is_stale] = np.nan
-    return ClassQuantiles(base.quantiles.names, quantiles)
+    stale = [n for n in base.quantiles.names if gone & features.templates_behind([n]).keys()]
+    return base.quantiles.updated(dict.fromkeys(stale, np.nan))
 
 
 def _familiarity(
@@ -111,7 +109,9 @@ def _familiarity(
     isolates = model.fixed is not None and model.fixed.isolation is not None
     measured = isolates and set(LEEWAY) <= set(available(model, base))
     labels = np.repeat(np.arange(len(model.classes), dtype=np.int32), model.record.counts)
-    filled = ClassQuantiles(quantiles.names, np.nan_to_num(quantiles.values))
+    filled = quantiles.updated(
+        {name: np.nan_to_num(quantiles.of(name)) for name in quantiles.names}
+    )
     learned = Familiarity.learn(rules, {}, labels, model.classes, filled, measured)
     unknown = {name for name in learned.features if np.isnan(quantiles.of(name)).all()}
     return replace(learned, ranges=tuple(r for r in learned.ranges if r.feature not in unknown))

@@ -104,8 +104,5 @@ def _completed(model: BaseModel, answered: list[Prediction], values: np.ndarray)
     fresh = ClassQuantiles.measure(
         model.names, values, labels, count + 1
     )  # The last is unknown classes.
-    completed = quantiles.values.copy()
-    for name in model.names:
-        if np.isnan(quantiles.of(name)).all():
-            completed[quantiles.names.index(name)] = fresh.of(name)[:count]
-    return ClassQuantiles(quantiles.names, completed)
+    lost = [name for name in model.names if np.isnan(quantiles.of(name)).all()]
+    return quantiles.updated({name: fresh.of(name)[:count] for name in lost})
