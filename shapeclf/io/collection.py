@@ -12,7 +12,7 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.io import formats
 from shapeclf.io.folders import listing, split_folders, walk
 from shapeclf.io.idx import idx_items, idx_split, is_idx_images
-from shapeclf.io.items import Item
+from shapeclf.io.items import Item, on_channel
 from shapeclf.io.tables import CsvTable, Row
 
 __all__ = [
@@ -48,6 +48,15 @@ class Dataset:
     val: Subset | None
     test: Subset | None
     reading: str
+
+    def on_channel(self, channel: int | None) -> "Dataset":
+        """The same data, of whose images one channel is to be read."""
+
+        def changed(part: Subset) -> Subset:
+            return replace(part, items=list(on_channel(part.items, channel)))
+
+        val, test = (part and changed(part) for part in (self.val, self.test))
+        return replace(self, train=changed(self.train), val=val, test=test)
 
 
 @dataclass(frozen=True, eq=False)

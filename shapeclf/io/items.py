@@ -1,7 +1,8 @@
 """One image of a collection, not yet read."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,12 +23,14 @@ class Item:
 
     ``path`` is the name to show and to write in tables. ``source`` is what to read: an absolute
     path or pixels. Items of one ``group`` are never split between training and validation.
+    ``channel`` is the one to read of a stack, from 1.
     """
 
     path: str
     source: Source
     label: str | None = None
     group: str | None = None
+    channel: int | None = None
 
     def read(self, max_side: int | None = None) -> Picture:
         """Read the image; an error names it by its ``path``."""
@@ -37,3 +40,8 @@ class Item:
             if isinstance(self.source, np.ndarray):
                 raise ShapeclfError(f"{self.path}: {error}") from error
             raise ShapeclfError(str(error).replace(os.fspath(self.source), self.path, 1)) from error
+
+
+def on_channel(items: Iterable[Item], channel: int | None) -> Iterator[Item]:
+    """The same items, of which one channel is to be read. None changes nothing."""
+    return iter(items) if channel is None else (replace(item, channel=channel) for item in items)
