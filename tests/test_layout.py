@@ -14,9 +14,10 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "shapeclf"
 ORDER = [
     *("errors", "_util", "io", "synth", "segment", "morphology", "features", "rules", "nn"),
-    *("model", "train", "report", "api", "estimator", "cli", "__init__"),
+    *("model", "train", "report", "web", "api", "estimator", "cli", "__init__"),
 ]
 HOMES = {"torch": "nn/", "triton": "nn/", "deap": "rules/evolve.py", "matplotlib": "report/"}
+HOMES |= dict.fromkeys(("starlette", "uvicorn", "filelock"), "web/")
 
 
 def imports():
@@ -54,7 +55,7 @@ def test_no_files_import_each_other_in_a_circle():
 
 def test_dependencies_are_declared_if_and_only_if_used():
     project = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text())["project"]
-    extras = [project["optional-dependencies"][name] for name in ("torch", "heic", "dask")]
+    extras = [project["optional-dependencies"][name] for name in ("torch", "heic", "dask", "web")]
     declared = {re.match(r"[\w-]+", line)[0] for line in chain(project["dependencies"], *extras)}
     modules = {name[0] for _, name in imports()} - sys.stdlib_module_names - {"shapeclf"}
     owners = packages_distributions()
@@ -70,7 +71,7 @@ def test_libraries_stay_in_their_homes():
 
 @pytest.mark.parametrize("command", ["--help", "describe", "predict"])
 def test_quick_commands_load_no_heavy_library(spawn, command, shape_folder, template_model):
-    heavy = {"sklearn", "skimage", "matplotlib", "deap", "torch"}
+    heavy = {"sklearn", "skimage", "matplotlib", "deap", "torch", "starlette"}
     heavy |= {
         "shapeclf.morphology.simd",
         *["shapeclf.features.matching.simd"] * (command != "describe"),
