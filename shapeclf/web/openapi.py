@@ -97,7 +97,8 @@ REFUSALS = {
 def describe(model: BaseModel, query: type[Struct], naming: type[Struct]) -> Schema:
     """The description, given the types of the queries of predictions and of explanations."""
     (prediction, scene, explanation, health, refusal), schemas = msgspec.json.schema_components(
-        (Prediction, Scene, Explanation, Health, Refusal), "#/components/schemas/{name}"
+        (Prediction, Scene, Explanation, Health, Refusal),
+        ref_template="#/components/schemas/{name}",
     )
 
     def response(words: str, schema: Schema, media: str = "application/json") -> Schema:
