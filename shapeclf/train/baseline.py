@@ -11,17 +11,21 @@ CLEAR = 2.0  # Standard errors; validation chose the model, which flatters it.
 CLEAR_HELD_OUT = 1.0
 
 
-def is_guesswork(right: np.ndarray, truth: np.ndarray, clear: float = CLEAR) -> bool:
+def is_guesswork(
+    right: np.ndarray, truth: np.ndarray, clear: float = CLEAR, has_costs: bool = False
+) -> bool:
     """McNemar's test of some verdicts against the commonest class, in which rare classes count.
 
-    A flawless record passes however short it is.
+    A flawless record passes however short it is. Costs give up right answers of one class for
+    another's on purpose, so with them all classes weigh the same.
 
     >>> truth = np.repeat([0, 1], [90, 10])
     >>> is_guesswork(np.arange(100) < 91, truth), is_guesswork(np.arange(100) < 98, truth)
     (True, False)
     """
     commonest = truth == np.bincount(truth).argmax()
-    return not right.all() and mcnemar_z(right, commonest, class_weights(truth)) < clear
+    weights = class_weights(truth) ** (2 if has_costs else 1)
+    return not right.all() and mcnemar_z(right, commonest, weights) < clear
 
 
 def with_verdict(model: BaseModel) -> BaseModel:

@@ -23,7 +23,10 @@ from shapeclf.train.strangers import StrangerCheck, with_strangeness
 
 
 def build_classifiers(
-    candidates: Sequence[Candidate], fitter: CrossFitter, decline_rate: float
+    candidates: Sequence[Candidate],
+    fitter: CrossFitter,
+    decline_rate: float,
+    has_costs: bool = False,
 ) -> list[Classifier]:
     """Give each candidate its templates, support, limits on strangers and confidence curve."""
     rows, _, trials = fitter.validation
@@ -71,7 +74,7 @@ def build_classifiers(
             _support(rules, matrix, rows),
             Calibration.fit(np.concatenate(inputs), candidate.right, near),
             round(float(candidate.right.mean()), 4),
-            is_guesswork(candidate.right, truth),
+            is_guesswork(candidate.right, truth, has_costs=has_costs),
         )
 
     return [build(candidate) for candidate in candidates]
