@@ -13,6 +13,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
+from shapeclf._util.host import single_threaded
 from shapeclf.errors import ShapeclfError
 
 T = TypeVar("T")
@@ -51,21 +52,6 @@ def count_jobs(jobs: int | None) -> int:
     from loky import cpu_count  # Knows affinity, and the limits of containers.
 
     return cpu_count()
-
-
-@contextmanager
-def single_threaded() -> Iterator[None]:
-    """Hold BLAS and OpenCV to one thread, so that sums run in one order on any machine."""
-    import cv2
-    from threadpoolctl import threadpool_limits
-
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with threadpool_limits(1, "blas"):
-            yield
-    finally:
-        cv2.setNumThreads(before)
 
 
 def map_batches(

@@ -37,6 +37,12 @@ bank = click.option(
     metavar="MODEL",
     help="Use the elements of this one-layer model from train-hmt, and find shapes as it does.",
 )
+channel = click.option(
+    "--channel",
+    type=click.IntRange(1, 65_535),
+    metavar="N",
+    help="Read this channel of a stack or a colour image, from 1. A model remembers its own.",
+)
 scheduler = click.option(
     "--scheduler",
     metavar="ADDRESS",

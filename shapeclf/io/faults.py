@@ -7,6 +7,7 @@ from PIL import Image, UnidentifiedImageError
 from shapeclf.io import formats
 
 MAX_PIXELS = 210_000_000  # The largest phone cameras give 200 million.
+FRAMES = "has several pages or frames. Save each as a file of its own."
 
 
 class RefusedError(Exception):
@@ -18,7 +19,7 @@ def check_extent(width: int, height: int, many: bool) -> None:
     if width * height > MAX_PIXELS:
         raise Image.DecompressionBombError
     if many:
-        raise RefusedError("has several pages or frames. Save each as a file of its own.")
+        raise RefusedError(FRAMES)
 
 
 def fault_of(error: Exception, path: str | os.PathLike[str]) -> str:
@@ -29,6 +30,8 @@ def fault_of(error: Exception, path: str | os.PathLike[str]) -> str:
             return str(error)
         case Image.DecompressionBombError():
             return f"has more than the limit of {MAX_PIXELS:,} pixels. Scale it down or crop it."
+        case NotImplementedError():
+            return f"is stored in a way that is not read ({error}). Convert it to PNG."
         case MemoryError():
             return "does not fit in memory. Scale it down, or use fewer --jobs."
         case UnidentifiedImageError() if suffix in formats.UNREADABLE:

@@ -6,23 +6,95 @@ import numpy as np
 DEPTHS = (1, 8, 10, 12, 14, 16)  # Bits that masks and cameras really use.
 OVERSHOOT = 0.5  # Noise and filters push floats on the scale 0 to 1 this far past its ends.
 FLAT = 16  # Grey levels; less than this is no contrast.
+FAINT = 8  # Grey levels; an 8-bit image within so few holds numbers, or nothing.
+NO_DATA = 1e30  # Floats beyond this stand for missing values.
+HOT = 16  # Pixels in clusters, beside any lone ones, that a camera's faults may account for.
 DARKEST_CUTOUT = 160  # Black in a cut-out becomes this, to stay apart from its black background.
 
 
 def to_uint8(values: np.ndarray) -> np.ndarray:
+    """Put values `on_scale`, unless that would hide an edge which stands clear of their noise.
+
+    They are then stretched from their lowest to their highest, hot and dead pixels aside.
+
+    >>> to_uint8(np.array([[1, 2]], np.uint8)), to_uint8(np.array([[0.001, 0.02]]))
+    (array([[  0, 255]], dtype=uint8), array([[  0, 255]], dtype=uint8))
+    """
+    pixels = on_scale(values)
+    if not _may_hide(values, pixels):
+        return pixels
+    if max(high - low for low, high in map(_ends, cv2.split(pixels))) >= FLAT:
+        return pixels
+    planes = np.atleast_3d(_finite(values))
+    planes = np.ascontiguousarray(planes, np.result_type(planes, np.float32).newbyteorder("="))
+    low, high = np.array([_ends(planes[..., n]) for n in range(planes.shape[2])]).T
+    if not (span := (high - low).max()):
+        return pixels
+    shares = ((planes.clip(low, high) - low) / span).astype(np.float32)
+    if not _has_edge(shares[..., (high - low).argmax()]):
+        return pixels
+    return np.rint(255 * shares).astype(np.uint8).reshape(values.shape)
+
+
+def _may_hide(values: np.ndarray, pixels: np.ndarray) -> bool:
+    """A quick test that nearly every image fails. 8 bits are meant to be seen as they are."""
+    if values.dtype == np.bool_:
+        return False
+    if values.dtype == np.uint8:
+        if cv2.norm(pixels[:: len(pixels) // 8 + 1], cv2.NORM_INF) >= FAINT + int(pixels.flat[0]):
+            return False
+        low, high = int(pixels.min()), int(pixels.max())
+        is_faint = 0 < high - low < FAINT
+        return is_faint and (high < FLAT or not ((pixels > low) & (pixels < high)).any())
+    step = max(round((pixels.size / 2000) ** 0.5), 1)
+    sample = np.sort(np.atleast_3d(pixels)[::step, ::step].reshape(-1, pixels[0, 0].size), axis=0)
+    spared = len(sample) // 50
+    return bool((sample[-1 - spared] - sample[spared]).max() < FLAT)
+
+
+def _ends(plane: np.ndarray) -> tuple[float, float]:
+    """The lowest and highest values, but for lone pixels and a `HOT` few."""
+    if plane.size < HOT**2:
+        return float(plane.min()), float(plane.max())
+    around = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+    plane = plane.clip(cv2.erode(plane, around), cv2.dilate(plane, around))
+    spared = min(HOT, plane.size // HOT**2)
+    ranked = np.sort(plane, axis=None, kind="stable" if plane.dtype == np.uint8 else None)
+    return float(ranked[spared]), float(ranked[-1 - spared])
+
+
+def _has_edge(plane: np.ndarray) -> bool:
+    """Whether there is a step, and not only the noise or shading of an empty frame."""
+    if min(plane.shape) < HOT:
+        return True
+    noise = np.abs(plane[:, 3:] - plane[:, :-3]).mean()
+    smooth = cv2.blur(plane, (5, 5))
+    window = np.ones((max(min(plane.shape) // 24, 7),) * 2, np.uint8)
+    step = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, window).max()
+    return bool(step > 2.5 * noise and step > np.ptp(smooth) / 3)
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    """Missing values count as the lowest, or as lower still where the rest are all the same."""
+    if values.dtype.kind != "f" or (known := np.abs(values) < np.float32(NO_DATA)).all():
+        return values
+    rest = values[known]
+    if not rest.size or rest.min() == rest.max():
+        return known.astype(np.float32)
+    return np.where(known, values, rest.min())
+
+
+def on_scale(values: np.ndarray) -> np.ndarray:
     """Scale by the fewest usual bits that hold the values; stretch values that fit no such scale.
 
-    Values that are not finite count as the lowest.
-
-    >>> to_uint8(np.array([[0, 1]])), to_uint8(np.array([[0, 2048, 4095]], np.uint16))
+    >>> on_scale(np.array([[0, 1]])), on_scale(np.array([[0, 2048, 4095]], np.uint16))
     (array([[  0, 255]], dtype=uint8), array([[  0, 128, 255]], dtype=uint8))
     """
     if values.dtype == np.bool_:
         return values.astype(np.uint8) * np.uint8(255)
     if values.dtype == np.uint8:
         return values if values.max() > 1 else values * np.uint8(255)
-    if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
-        values = np.where(finite, values, values[finite].min() if finite.any() else 0)
+    values = _finite(values)
     black, white = _black_and_white(float(values.min()), float(values.max()), values.dtype.kind)
     scaled = np.subtract(values, black, dtype=np.result_type(values, np.float32))
     scaled *= 255 / (white - black)

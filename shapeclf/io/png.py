@@ -9,19 +9,24 @@ import numpy as np
 from imagecodecs import png_decode
 from PIL import Image
 
+from shapeclf._util.host import ignoring_warnings
+from shapeclf.io.decoded import ORIENTATION, Decoded, aspect_of
 from shapeclf.io.faults import check_extent
-from shapeclf.io.orientation import ORIENTATION, upright
 
 START = b"\x89PNG\r\n\x1a\n"
 GREY, PALETTE = 0, 3  # Colour types.
 
 
-def decode_png(data: bytes, indices: bool = False) -> np.ndarray:
+def decode_png(data: bytes, indices: bool = False) -> Decoded:
     """Read upright values; with ``indices``, a palette's numbers are kept as they are."""
     chunks = list(_chunks(memoryview(data)))
     body = {name: chunk[8:-4] for name, chunk in chunks}
     width, height, depth, colour = struct.unpack_from(">IIBB", body[b"IHDR"])
     check_extent(width, height, many=sum(name == b"fcTL" for name, _ in chunks) > 1)
+
+    for name, chunk in chunks:  # libpng checks the pixels, but would pass over a bad tRNS.
+        if name != b"IDAT" and zlib.crc32(chunk[4:-4]) != int.from_bytes(chunk[-4:]):
+            raise ValueError("a checksum fails")
 
     # Other chunks change no value, and libpng warns of many harmless ones.
     header, kept = bytes(chunks[0][1]), [b"PLTE", b"tRNS", b"IDAT", b"IEND"]
@@ -30,15 +35,18 @@ def decode_png(data: bytes, indices: bool = False) -> np.ndarray:
     if as_indices := colour == PALETTE and (indices or is_grey):  # libpng would give RGB.
         fields = header[4:17] + bytes([GREY]) + header[18:21]
         header, kept = header[:4] + fields + struct.pack(">I", zlib.crc32(fields)), kept[2:]
-    values = png_decode(b"".join([START, header, *(c for name, c in chunks if name in kept)]))
+    with ignoring_warnings("imagecodecs"):
+        values = png_decode(b"".join([START, header, *(c for name, c in chunks if name in kept)]))
     if (as_indices or (indices and colour == GREY)) and depth < 8:
         values //= 255 // (2**depth - 1)  # libpng stretches shallow greys.
     if as_indices and not indices:
         values = cv2.LUT(values, np.pad(palette[:, 0], (0, 256 - len(palette))))
-    if b"eXIf" in body:
+    decoded = Decoded(values, aspect_of(*struct.unpack_from(">II", body.get(b"pHYs", bytes(8)))))
+    if b"eXIf" not in body:
+        return decoded
+    with ignoring_warnings():
         (exif := Image.Exif()).load(bytes(body[b"eXIf"]))
-        values = upright(values, exif.get(ORIENTATION, 1))
-    return values
+        return decoded.upright(exif.get(ORIENTATION, 1))
 
 
 def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:

@@ -15,6 +15,7 @@ from typing import IO, Annotated, Any
 import msgspec
 import numpy as np
 import safetensors.numpy
+from msgspec.structs import replace
 
 from shapeclf._util.output import PathLike, atomic_file, safe_text
 from shapeclf.errors import ShapeclfError
@@ -92,8 +93,8 @@ def _zip(file: IO[bytes], document: bytes, packed: bytes) -> None:
         archive.writestr(zipfile.ZipInfo(ARRAYS), packed)
 
 
-def load(path: PathLike) -> BaseModel:
-    """Read and validate a model file.
+def load(path: PathLike, channel: int | None = None) -> BaseModel:
+    """Read and validate a model file. With ``channel``, it reads that one in place of its own.
 
     Raises
     ------
@@ -107,9 +108,12 @@ def load(path: PathLike) -> BaseModel:
             file.most = None
             tree = _document(archive)
             arrays = _arrays(archive)
-        return _build(tree, arrays)
+        model = _build(tree, arrays)
     except Exception as error:  # Zip, JSON and array readers each have faults of their own.
         raise ShapeclfError(safe_text(f"{os.fspath(path)} {_fault(error)}")) from error
+    if channel is None or model.fixed is None:
+        return model
+    return replace(model, fixed=replace(model.fixed, channel=channel))
 
 
 def _fault(error: Exception) -> str:

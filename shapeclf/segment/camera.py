@@ -43,7 +43,9 @@ class Camera(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
                 raise ValueError(f"the background is no image: its shape is {empty.shape}")
 
     @classmethod
-    def of(cls, roi: Box | None, background: Source | None) -> "Camera | None":
+    def of(
+        cls, roi: Box | None, background: Source | None, channel: int | None = None
+    ) -> "Camera | None":
         """Check a region of interest and read an empty scene; None if there is neither."""
         if roi is not None:
             try:
@@ -55,9 +57,9 @@ class Camera(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
                 ) from None
         if background is None:
             return roi and cls(roi)
-        picture = read_image(background)
+        picture = read_image(background, channel=channel)
         height, width = picture.pixels.shape[:2]
-        camera = cls(roi, read_image(background, BACKGROUND_SIDE).pixels, (width, height))
+        camera = cls(roi, read_image(background, BACKGROUND_SIDE, channel).pixels, (width, height))
         name = "The background" if isinstance(background, np.ndarray) else os.fspath(background)
         camera.check(picture, name)
         return camera

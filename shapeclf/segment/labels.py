@@ -38,8 +38,8 @@ def count_ids(values: np.ndarray, colours: bool = False) -> int:
 
 
 def refuse_labels(values: np.ndarray, name: str) -> None:
-    """Keep a label mask from being read as a picture of one shape."""
-    if count := count_ids(values):
+    """Keep a mask of several ids from being read as a picture of one shape."""
+    if (count := count_ids(values)) > 1:
         raise ShapeclfError(
             f"{name} looks like a label mask: its values are ids ({count:,} of them), not "
             "brightness. Use predict or isolate with --objects, or save it as 0 and 255."
