@@ -29,7 +29,7 @@ WORKER_SECONDS = 120
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 _unpacked = threading.local()  # Threads of a Dask worker each get their own copy of a function.
-_is_worker = False
+_pool_is_taken = threading.Lock()  # Callers that shared the workers would end each other's.
 
 
 class _Pool(NamedTuple):
@@ -40,18 +40,22 @@ class _Pool(NamedTuple):
 
 
 def count_jobs(jobs: int | None) -> int:
-    """Give the number of processes to use. None, 0 and -1 mean one for each usable core.
+    """Give the number of processes to use: None, 0 and -1 mean every usable core, -2 all but one.
+
+    A process that is itself somebody's worker starts none of its own.
 
     >>> count_jobs(3)
     3
     """
-    if _is_worker:
+    from multiprocessing import parent_process
+
+    if parent_process() is not None:
         return 1
     if jobs is not None and jobs > 0:
         return jobs
     from loky import cpu_count  # Knows affinity, and the limits of containers.
 
-    return cpu_count()
+    return max(cpu_count() + 1 + (jobs or -1), 1)
 
 
 def map_batches(
@@ -174,9 +178,19 @@ def _run(token: bytes, payload: bytes, folder: str | None, task: Any) -> Any:
 
 @contextmanager
 def _cores(function: Callable[[Any], Any], workers: int) -> Iterator[_Pool]:
-    if not workers:
+    """Workers for one caller at a time. Any other, nested or in a thread, works alone."""
+    if not workers or not _pool_is_taken.acquire(blocking=False):
         yield _Pool(partial(_call, function), 0)
         return
+    try:
+        with _workers(function, workers) as pool:
+            yield pool
+    finally:
+        _pool_is_taken.release()
+
+
+@contextmanager
+def _workers(function: Callable[[Any], Any], workers: int) -> Iterator[_Pool]:
     from loky import get_reusable_executor
 
     executor = get_reusable_executor(
@@ -202,8 +216,6 @@ def _cores(function: Callable[[Any], Any], workers: int) -> Iterator[_Pool]:
 
 def _start(parent: int) -> None:
     """Leave Ctrl-C to the caller, and end with it even if it is killed."""
-    global _is_worker
-    _is_worker = True
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def end_with_parent() -> None:

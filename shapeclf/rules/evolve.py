@@ -1,10 +1,9 @@
 """Evolve rule lists by genetic programming. This is the only module that knows DEAP."""
 
 import random
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import groupby
+from types import FunctionType
 
 from deap import algorithms, base, tools
 
@@ -24,7 +23,6 @@ _BROOD = 24
 _CROSSOVER = 0.15
 _NICHES = 12
 _NICHE_SIZE = 2
-_GLOBAL_RANDOM = threading.Lock()
 
 
 def evolve(
@@ -49,16 +47,14 @@ def search(problem: Problem, *, max_conditions: int, seed: int, effort: float = 
     population = _select([_Individual(genome) for genome in seeds], state)
     budget = max(budget, state.developed + budget / 2)
     toolbox = _toolbox(state)
-    with _seeded(int(seed)):
-        while state.limit and state.developed < budget:
-            crossover = _CROSSOVER if len(population) > 1 else 0
-            brood = algorithms.varOr(population, toolbox, _BROOD, crossover, 1 - crossover)
-            children = [_Individual(state.local_search(child.draft)) for child in brood]
-            population = toolbox.select(population + children)
-            if state.solved:  # Only margins and a smaller size are left to find.
-                budget = min(
-                    budget, state.developed + effort * 20 * state.limit * min(state.limit, 3)
-                )
+    vary = _seeded_variation(int(seed))
+    while state.limit and state.developed < budget:
+        crossover = _CROSSOVER if len(population) > 1 else 0
+        brood = vary(population, toolbox, _BROOD, crossover, 1 - crossover)
+        children = [_Individual(state.local_search(child.draft)) for child in brood]
+        population = toolbox.select(population + children)
+        if state.solved:  # Only margins and a smaller size are left to find.
+            budget = min(budget, state.developed + effort * 20 * state.limit * min(state.limit, 3))
     shrink(state)
     return state
 
@@ -122,13 +118,7 @@ def _select(candidates: list[_Individual], state: SearchState) -> list[_Individu
     return [one for i in sorted(spaced) for one in niches[i]]
 
 
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Seed the global generator, which DEAP draws from, and give it back as it was."""
-    with _GLOBAL_RANDOM:
-        state = random.getstate()
-        random.seed(seed + 1)
-        try:
-            yield
-        finally:
-            random.setstate(state)
+def _seeded_variation(seed: int) -> Callable[..., list[_Individual]]:
+    """DEAP's ``varOr``, drawing from a generator of its own in place of the global one."""
+    names = {**vars(algorithms), "random": random.Random(seed + 1)}
+    return FunctionType(algorithms.varOr.__code__, names)
