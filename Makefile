@@ -1,5 +1,10 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := .venv/Scripts
+else
 PYTHON ?= python3
 BIN := .venv/bin
+endif
 
 .PHONY: demo test quick docs
 
@@ -18,13 +23,13 @@ quick: .venv/installed-dev
 docs: .venv/installed
 	$(BIN)/python docs/build.py
 
-$(BIN)/pip:
+.venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml | $(BIN)/pip
+.venv/installed: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet --editable .
-	touch $@
+	echo installed > $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/pip
+.venv/installed-dev: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet --editable ".[dev]"
-	touch $@
+	echo installed > $@

@@ -7,7 +7,9 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,6 +21,12 @@ PathLike = str | os.PathLike[str]
 RISKY_CELL = re.compile(r"'*(?!-\d+\Z)[-=+@\s]|.*\s\Z", re.DOTALL)
 ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_must_be_new: ContextVar[set[Path]] = ContextVar("must_be_new")
+
+
+class DivertedError(ShapeclfError):
+    """An output was finished, but had to be kept under another name."""
 
 
 def safe_text(text: object, lines: bool = False) -> str:
@@ -70,10 +78,26 @@ def _naming_faults(path: PathLike) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
+        remedy = "Check its permissions" if isinstance(error, PermissionError) else "Make room"
         raise ShapeclfError(
             f"{os.fspath(path)} was not written: {error.strerror or error}. "
-            "Make room, or choose another place."
+            f"{remedy}, or choose another place."
         ) from error
+
+
+@contextmanager
+def guarding_outputs() -> Iterator[None]:
+    """Hold the writers here to `expect_new`, for the length of a command."""
+    token = _must_be_new.set(set())
+    try:
+        yield
+    finally:
+        _must_be_new.reset(token)
+
+
+def expect_new(path: PathLike) -> None:
+    """Have the next write to a path leave alone whatever has appeared there by then."""
+    _must_be_new.get(set()).add(Path(os.path.realpath(path)))
 
 
 @contextmanager
@@ -84,38 +108,91 @@ def atomic_file(path: PathLike) -> Iterator[BinaryIO]:
             with open(path, "ab") as file:
                 yield file
             return
-        target = Path(os.path.realpath(path))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = _hidden_twin(target, "partial")
-        try:
-            with open(draft, "xb") as file:
-                if target.exists():
-                    shutil.copymode(target, draft)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with _drafting(path) as draft, open(draft, "xb") as file:
+            if os.path.exists(path):
+                shutil.copymode(path, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
 
 
 @contextmanager
-def atomic_folder(path: PathLike) -> Iterator[Path]:
-    """Give an empty folder to fill, which then takes the place of ``path`` and all that it held."""
-    with _naming_faults(path):
-        target = Path(os.path.realpath(path))
-        draft, old = _hidden_twin(target, "partial"), _hidden_twin(target, "old")
-        draft.mkdir(parents=True)
+def atomic_folder(path: PathLike, check: Callable[[], None] = lambda: None) -> Iterator[Path]:
+    """Give an empty folder to fill, which then takes the place of ``path`` and all that it held.
+
+    ``check`` may forbid that at the last moment, by raising a `ShapeclfError`.
+    """
+    with _naming_faults(path), _drafting(path, check) as draft:
+        draft.mkdir()
+        yield draft
+
+
+@contextmanager
+def _drafting(path: PathLike, check: Callable[[], None] = lambda: None) -> Iterator[Path]:
+    """Give a hidden name to write under. What cannot then take its own name is kept beside it."""
+    target, reserved = Path(os.path.realpath(path)), _must_be_new.get(set())
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft, name = _hidden_twin(target, "partial"), os.fspath(path)
+    try:
         try:
             yield draft
-            if target.exists():
-                target.rename(old)
-            draft.rename(target)
-        finally:
-            if old.exists() and not target.exists():
-                old.rename(target)
-            shutil.rmtree(draft, ignore_errors=True)
-            shutil.rmtree(old, ignore_errors=True)
+        except DivertedError as error:  # The outputs of one run stay together.
+            kept = _keep_beside(draft, target)
+            raise DivertedError(f"{error} {name} is kept as {kept}.") from error
+        try:
+            check()
+            (_move_new if target in reserved else _move_over)(draft, target)
+            reserved.discard(target)
+            return
+        except FileExistsError:
+            cause = f"{name} appeared during the run, and was left as it is."
+        except PermissionError:
+            cause = f"{name} cannot be replaced; another program may have it open."
+        except ShapeclfError as error:
+            cause = str(error)
+        raise DivertedError(f"{cause} The result is kept as {_keep_beside(draft, target)}.")
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _move_new(draft: Path, target: Path) -> None:
+    """Give a draft its name, unless that is taken by anything but an empty folder."""
+    if draft.is_dir():
+        with suppress(OSError):
+            target.rmdir()
+    try:
+        os.link(draft, target)  # Of two runs that finish at once, only one can do this.
+    except OSError:  # Folders, and some disks, have no hard links.
+        if os.path.lexists(target):
+            raise FileExistsError from None
+        draft.rename(target)
+
+
+def _move_over(draft: Path, target: Path) -> None:
+    if not draft.is_dir() or not target.exists():
+        draft.replace(target)
+        return
+    old = _hidden_twin(target, "old")
+    try:
+        target.rename(old)
+        draft.rename(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def _keep_beside(draft: Path, target: Path) -> Path:
+    """Give a draft the first free name of ``a-2.csv``, ``a-3.csv`` and on."""
+    stem, dot, suffixes = target.name.partition(".")
+    names = (target.with_name(f"{stem}-{number}{dot}{suffixes}") for number in count(2))
+    while True:
+        with suppress(FileExistsError):
+            if not os.path.lexists(free := next(names)):
+                _move_new(draft, free)
+                return free
 
 
 @contextmanager

@@ -4,6 +4,7 @@ Those modules import the library inside their command, so that ``--help`` stays 
 """
 
 import importlib
+import io
 import os
 import pkgutil
 import signal
@@ -15,7 +16,7 @@ from typing import Any
 
 import click
 
-from shapeclf._util.output import safe_text, say
+from shapeclf._util.output import guarding_outputs, safe_text, say
 from shapeclf._util.progress import showing_progress
 from shapeclf.errors import ShapeclfError
 
@@ -32,10 +33,17 @@ class Commands(click.Group):
             return None
         return importlib.import_module(f"{__name__}.{name.replace('-', '_')}").command
 
+    def main(self, *arguments: Any, **settings: Any) -> Any:  # type: ignore[override]
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # Windows gives a redirected one cp1252.
+                encoding = stream.encoding if stream.isatty() else "utf-8"
+                stream.reconfigure(encoding=encoding, errors="backslashreplace")
+        return super().main(*arguments, **settings)
+
     def invoke(self, ctx: click.Context) -> Any:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # More would start, and only idle.
         try:
-            with _exiting_on_terminate(), showing_progress():
+            with _exiting_on_terminate(), showing_progress(), guarding_outputs():
                 try:
                     return super().invoke(ctx)
                 finally:
@@ -59,15 +67,21 @@ class Commands(click.Group):
 
 @contextmanager
 def _exiting_on_terminate() -> Iterator[None]:
-    """Let a polite kill unwind the command, so that its unfinished files are removed."""
+    """Let a polite kill or a hang-up unwind the command, so that unfinished files are removed."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    numbers = [getattr(signal, n) for n in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, n)]
+    before = {
+        number: signal.signal(number, lambda number, _: sys.exit(128 + number))
+        for number in numbers
+        if signal.getsignal(number) != signal.SIG_IGN  # As nohup leaves it.
+    }
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from shapeclf._util.output import PathLike, is_stream
+from shapeclf._util.output import PathLike, expect_new, is_stream
 from shapeclf.errors import ShapeclfError
 from shapeclf.io import formats
 
@@ -20,9 +20,12 @@ def check_output(
     if path is None or (not folder and is_stream(path)):
         return
     target, name = Path(os.path.realpath(path)), os.fspath(path)
-    parent = next(place for place in target.parents if place.exists())
+    # A drive that is missing has no part that exists.
+    parent = next(filter(os.path.exists, target.parents), Path(target.anchor))
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise ShapeclfError(f"{name} cannot be written in {parent}. Choose another place.")
+    if not force:
+        expect_new(target)
     if not target.exists():
         return
     if target.is_dir() != folder:

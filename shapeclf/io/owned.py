@@ -12,7 +12,7 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.io.guard import check_output
 
 LEDGER = ".shapeclf-files"
-BROWSER_FILES = frozenset({".DS_Store", "Thumbs.db"})
+BROWSER_FILES = frozenset({".DS_Store", "Thumbs.db", "desktop.ini"})
 
 
 def check_folder(path: PathLike, force: bool, inputs: Iterable[PathLike]) -> None:
@@ -24,11 +24,11 @@ def check_folder(path: PathLike, force: bool, inputs: Iterable[PathLike]) -> Non
 @contextmanager
 def owned_folder(path: PathLike) -> Iterator[Path]:
     """Like `atomic_folder`, but it lists what was written, and replaces nothing else."""
-    with atomic_folder(path) as draft:
+    # Someone may have been sorting in the meantime.
+    with atomic_folder(path, check=lambda: _check_untouched(Path(path))) as draft:
         yield draft
         with open(draft / LEDGER, "w") as ledger:
-            ledger.writelines(_entry(draft, file) for file in _files(draft))
-        _check_untouched(Path(path))  # Someone may have been sorting in the meantime.
+            ledger.writelines(sorted(_entry(draft, file) for file in _files(draft)))
 
 
 def _check_untouched(folder: Path) -> None:

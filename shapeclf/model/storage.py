@@ -17,7 +17,7 @@ import numpy as np
 import safetensors.numpy
 from msgspec.structs import replace
 
-from shapeclf._util.output import PathLike, atomic_file, safe_text
+from shapeclf._util.output import PathLike, atomic_file, safe_text, say
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.kinds import decoding_kinds
 from shapeclf.model import network  # noqa: F401 - Registers its kind.
@@ -34,6 +34,16 @@ MAX_INDEX = 1 << 20
 """Bytes in the zip's list of members, and in the list of arrays."""
 MAX_USED = 1 << 30
 """Bytes of arrays, each counted as often as the document names it."""
+SPARSE = 1 << 14
+"""Counts in an array, such as a confusion matrix, from which only those above 0 are stored."""
+
+
+class _Sparse(msgspec.Struct, forbid_unknown_fields=True):
+    """A shape, and the names of two arrays: flat places, and the values there."""
+
+    shape: list[Annotated[int, msgspec.Meta(ge=0)]]
+    places: str
+    values: str
 
 
 class _Header(msgspec.Struct):
@@ -47,19 +57,36 @@ class _RefusedError(Exception):
 
 
 def save(model: BaseModel, path: PathLike) -> None:
-    """Write a model atomically. The same model always gives the same bytes."""
-    members = _members(model, path)
+    """Write a model atomically. The same model always gives the same bytes.
+
+    One that would pass a limit is saved without the largest of its other sizes.
+    """
+    members, kept = _within_limits(model, path)
     with atomic_file(path) as file:
         _zip(file, *members)
+    if kept < len(model.sizes):
+        say(f"{os.fspath(path)} has room for the chosen rules and the {kept} smallest sizes only.")
 
 
 def digest(model: BaseModel) -> str:
     """The SHA-256 of the file that `save` would write."""
-    _zip(file := io.BytesIO(), *_members(model, "The model's hash"))
+    _zip(file := io.BytesIO(), *_within_limits(model, "The model's hash")[0])
     return hashlib.sha256(file.getbuffer()).hexdigest()
 
 
-def _members(model: BaseModel, path: PathLike) -> tuple[bytes, bytes]:
+def _within_limits(model: BaseModel, path: PathLike) -> tuple[tuple[bytes, bytes], int]:
+    """The members of a model's file, and how many of its sizes they hold."""
+    while True:
+        try:
+            return _members(model), len(model.sizes)
+        except _RefusedError as error:
+            if not model.sizes:
+                name = os.fspath(path)
+                raise ShapeclfError(f"{name} was not written: the model {error}") from None
+            model = replace(model, sizes=model.sizes[: len(model.sizes) // 2])
+
+
+def _members(model: BaseModel) -> tuple[bytes, bytes]:
     arrays: dict[int, tuple[str, np.ndarray]] = {}
     used = 0
 
@@ -68,7 +95,14 @@ def _members(model: BaseModel, path: PathLike) -> tuple[bytes, bytes]:
         if not isinstance(value, np.ndarray):
             return value.item()
         used += value.nbytes  # Sizes share their templates, which are stored once.
-        return arrays.setdefault(id(value), (f"array{len(arrays)}", value))[0]
+        is_counts = value.dtype == np.int64 and value.size >= SPARSE
+        if is_counts and np.count_nonzero(value) < value.size / 4:
+            places = np.flatnonzero(value)
+            return _Sparse(list(value.shape), name_of(places), name_of(value.ravel()[places]))
+        return name_of(value)
+
+    def name_of(array: np.ndarray) -> str:
+        return arrays.setdefault(id(array), (f"array{len(arrays)}", array))[0]
 
     tree = {
         "format": FORMAT,
@@ -77,13 +111,10 @@ def _members(model: BaseModel, path: PathLike) -> tuple[bytes, bytes]:
     }
     document = json.dumps(tree, indent=1, allow_nan=False).encode()
     packed = safetensors.numpy.save({name: np.ascontiguousarray(a) for name, a in arrays.values()})
-    try:
-        _check_size(DOCUMENT, len(document))
-        _check_size(ARRAYS, len(packed))
-        _check_values(document)
-        _check_use(used)
-    except _RefusedError as error:
-        raise ShapeclfError(f"{os.fspath(path)} was not written: the model {error}") from None
+    _check_size(DOCUMENT, len(document))
+    _check_size(ARRAYS, len(packed))
+    _check_values(document)
+    _check_use(used)
     return document, packed
 
 
@@ -193,6 +224,12 @@ def _build(tree: Any, arrays: dict[str, np.ndarray]) -> BaseModel:
 
     def fetch(_: type, name: Any) -> np.ndarray:
         nonlocal used
+        if isinstance(name, dict):
+            sparse = msgspec.convert(name, _Sparse)
+            _check_use(used := used + 8 * math.prod(sparse.shape))
+            counts = np.zeros(sparse.shape, np.int64)
+            counts.put(arrays[sparse.places], arrays[sparse.values])
+            return counts
         if not isinstance(name, str) or name not in arrays:
             raise ValueError("an array is missing")
         _check_use(used := used + arrays[name].nbytes)

@@ -1,6 +1,5 @@
 """The state of a training run, and its file: safetensors, replaced atomically."""
 
-import os
 from pathlib import Path
 
 import msgspec
@@ -9,6 +8,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from shapeclf._util.output import atomic_file
 from shapeclf.errors import ShapeclfError
 
 
@@ -42,17 +42,8 @@ def write_checkpoint(path: Path, position: Position, groups: Groups) -> None:
         for group, members in groups.items()
         for name, tensor in members.items()
     }
-    partial = path.with_name(f"{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(save(tensors, {"position": msgspec.json.encode(position).decode()}))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise ShapeclfError(
-            f"Cannot write the checkpoint {path} ({error.strerror}); choose another place."
-        ) from error
+    with atomic_file(path) as file:
+        file.write(save(tensors, {"position": msgspec.json.encode(position).decode()}))
 
 
 def read_checkpoint(path: Path, run: str) -> tuple[Position, Groups]:

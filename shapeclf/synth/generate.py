@@ -10,13 +10,11 @@ import cv2
 import msgspec
 import numpy as np
 
-from shapeclf._util.output import atomic_folder, csv_writer
+from shapeclf._util.output import csv_writer
 from shapeclf._util.parallel import map_batches
 from shapeclf._util.progress import Progress
 from shapeclf.errors import ShapeclfError
-from shapeclf.io.folders import JUNK
-from shapeclf.io.guard import check_output
-from shapeclf.io.tables import CsvTable
+from shapeclf.io.owned import check_folder, owned_folder
 from shapeclf.synth.draw import draw_shape, outline_of
 
 SHAPES = ("triangle", "square", "circle", "ring")
@@ -144,14 +142,13 @@ def write_shapes(
     """Write the images of `generate_shapes` as ``folder/CLASS/NUMBER.png``, and a manifest.
 
     The folder appears only when it is whole. ``force`` replaces an earlier generated set, but
-    never a folder that holds anything else.
+    never a folder that holds anything else, or an image that has been changed.
     """
     plan, style = _plan(shapes, count), style or Style()
-    check_output(folder, force, folder=True)
-    _check_only_generated(Path(folder))
+    check_folder(folder, force, ())
     header = ["path", "label", *Parameters.__struct_fields__]
     with (
-        atomic_folder(folder) as draft,
+        owned_folder(folder) as draft,
         csv_writer(draft / MANIFEST, header) as write_rows,
         Progress("Drawing shapes", len(shapes) * count) as progress,
     ):
@@ -186,18 +183,3 @@ def _write_batch(
         (folder / name).write_bytes(cv2.imencode(".png", image)[1].tobytes())
         rows.append((name, label, *msgspec.structs.astuple(parameters)))
     return rows
-
-
-def _check_only_generated(folder: Path) -> None:
-    own = {".ds_store", *JUNK}
-    files = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
-    found = {path.relative_to(folder).as_posix() for path in files if path.name.lower() not in own}
-    if MANIFEST in found:
-        table = CsvTable(folder / MANIFEST)
-        if tuple(table.header[2:]) == Parameters.__struct_fields__:
-            found -= {MANIFEST, *(row.item.path for row in table.rows())}
-    if found:
-        raise ShapeclfError(
-            f"{folder} holds files that were not generated, such as {min(found)}, and replacing "
-            "it would delete them. Choose another folder."
-        )

@@ -66,7 +66,8 @@ def test_new_images_never_mix_with_old_ones(cli, tmp_path):
     cli("generate", folder, "--count", 3)
     assert "add --force" in cli("generate", folder, status=1).stderr
     cli("generate", folder, "--count", 1, "--shapes", "star", "--force")
-    assert sorted(map(str, contents(tmp_path))) == ["set/manifest.csv", "set/star/0000.png"]
+    written = ["set/.shapeclf-files", "set/manifest.csv", "set/star/0000.png"]
+    assert sorted(map(str, contents(tmp_path))) == written
     (folder / "star/mine.png").write_text("precious")
     before = contents(tmp_path)
     assert "star/mine.png" in cli("generate", folder, "--force", status=1).stderr
