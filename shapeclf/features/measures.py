@@ -14,6 +14,7 @@ from shapeclf.segment.outline import as_pairs
 from shapeclf.segment.shape import Shape
 
 PLAINEST = ("holes", "solidity", "elongation", "roundness", "dents")
+COUNTS = ("holes", "pieces", "dents", "teeth")
 GRAIN = 0.02  # Every measure is a count, or a ratio of about 1.
 
 
@@ -194,6 +195,24 @@ MEASURES = {
         _tooth_marks,
         _between_teeth,
     ),
+    "least_hole": Measure(
+        "least diameter of any hole, as a share of its length (0 without holes)",
+        lambda r: r.least_hole / r.length,
+        lambda r: r.hole_line(is_least=True),
+        suffix="of its length",
+    ),
+    "greatest_hole": Measure(
+        "greatest diameter of any hole, as a share of its length (0 without holes)",
+        lambda r: r.greatest_hole / r.length,
+        lambda r: r.hole_line(is_least=False),
+        suffix="of its length",
+    ),
+    "hole_offset": Measure(
+        "how far the centre of its holes lies from its own, as a share of its length",
+        lambda r: r.hole_offset / r.length,
+        Region.offset_lines,
+        suffix="of its length",
+    ),
 }
 
 
@@ -206,7 +225,7 @@ class Measures(FeatureKind, tag="measures", frozen=True):
     """Region properties, as in `skimage.measure.regionprops` but on the sub-pixel outline.
 
     ``least_dent`` is the depth from which a dent is counted, as a share of the shape's length,
-    and ``least_tooth`` the height from which teeth are; at 0 there is no such measure.
+    and ``least_tooth`` the height from which teeth are; at 0 the measures end before ``teeth``.
     """
 
     least_dent: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.05
@@ -220,6 +239,7 @@ class Measures(FeatureKind, tag="measures", frozen=True):
         return Invariances()
 
     def features(self) -> list[Feature]:
+        count = None if self.least_tooth else list(MEASURES).index("teeth")
         return [
             Feature(
                 name,
@@ -228,8 +248,7 @@ class Measures(FeatureKind, tag="measures", frozen=True):
                 suffix=measure.suffix,
                 grain=GRAIN,
             )
-            for name, measure in MEASURES.items()
-            if self.least_tooth or name != "teeth"
+            for name, measure in list(MEASURES.items())[:count]
         ]
 
     def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:

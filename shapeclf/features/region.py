@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from shapeclf._util.jit import kernel
-from shapeclf.segment.outline import POINTS, as_pairs
+from shapeclf.segment.outline import POINTS, as_pairs, trace
 from shapeclf.segment.shape import Shape
 
 CIRCLE = np.exp(2j * np.pi * np.arange(65) / 64)
@@ -40,6 +40,46 @@ class Region:
         holes = sum(cv2.contourArea(hole) - len(hole) / 2 + 1 for hole in self.holes)
         islands = sum(map(cv2.contourArea, self.outlines)) + 1e-6 - self.filled_area
         return max(holes - islands, 0.0)
+
+    @cached_property
+    def bores(self) -> np.ndarray:
+        """Each hole's centre as x and y, its area, and its least and greatest radius about that."""
+        rows = []
+        for hole in self.holes:
+            edge = trace(self.shape.cover, hole[:, None])[0]
+            centre, area = _centroid(edge)
+            radii = np.abs(edge - centre)
+            rows.append((centre.real, centre.imag, area, radii.min(), radii.max()))
+        return np.array(rows).reshape(-1, 5)
+
+    @property
+    def least_hole(self) -> float:
+        """The diameter of the largest pin that stands in the middle of every hole; 0 for none."""
+        return 2 * float(self.bores[:, 3].min()) if self.holes else 0.0
+
+    @property
+    def greatest_hole(self) -> float:
+        return 2 * float(self.bores[:, 4].max(initial=0))
+
+    @property
+    def hole_centres(self) -> tuple[complex, complex]:
+        """The centroid of the outline, and that of all the holes, which is the same without any."""
+        centre, (x, y, areas, *_) = _centroid(self.edge)[0], self.bores.T
+        return centre, complex(np.average(x + 1j * y, weights=areas)) if self.holes else centre
+
+    @property
+    def hole_offset(self) -> float:
+        return abs(np.subtract(*self.hole_centres))
+
+    def hole_line(self, is_least: bool) -> list[np.ndarray]:
+        """The circle of `least_hole` or `greatest_hole`."""
+        radii = self.bores[:, 3 if is_least else 4]
+        chosen = np.argsort(radii if is_least else -radii)[:1]
+        return [as_pairs(complex(*self.bores[i, :2]) + radii[i] * CIRCLE) for i in chosen]
+
+    def offset_lines(self) -> list[np.ndarray]:
+        """The holes, and a dot on each of the `hole_centres`."""
+        return [*self.holes, *(as_pairs(c + self.length / 60 * CIRCLE) for c in self.hole_centres)]
 
     @property
     def hull(self) -> np.ndarray:
@@ -134,6 +174,14 @@ class Region:
     def ellipse_line(self) -> list[np.ndarray]:
         centre, direction, long, short = self.ellipse
         return [as_pairs(centre + direction * (long * CIRCLE.real + 1j * short * CIRCLE.imag))]
+
+
+def _centroid(edge: np.ndarray) -> tuple[complex, float]:
+    """The centre and area of a closed curve."""
+    moments = cv2.moments(as_pairs(edge))
+    if (area := moments["m00"]) < 1e-3:
+        return complex(edge.mean()), 1e-3
+    return complex(moments["m10"], moments["m01"]) / area, area
 
 
 @kernel(fastmath=True)

@@ -10,10 +10,36 @@ import numpy as np
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.base import Feature, FeatureKind, Invariances, Mark
-from shapeclf.features.measures import closed_lines
+from shapeclf.features.measures import Measure, closed_lines
 from shapeclf.features.region import Region
 from shapeclf.segment.shape import Shape
 
+SIZES = {
+    "length": Measure(
+        "diameter of the smallest circle around it", lambda r: r.length, Region.circle_line
+    ),
+    "width": Measure(
+        "width of the smallest rectangle around it",
+        lambda r: min(r.rectangle[1]),
+        lambda r: [cv2.boxPoints(r.rectangle)],
+    ),
+    "area": Measure("area without its holes", lambda r: r.filled_area - r.hole_area),
+    "least_hole_diameter": Measure(
+        "least diameter of any hole (0 without holes)",
+        lambda r: r.least_hole,
+        lambda r: r.hole_line(is_least=True),
+    ),
+    "greatest_hole_diameter": Measure(
+        "greatest diameter of any hole (0 without holes)",
+        lambda r: r.greatest_hole,
+        lambda r: r.hole_line(is_least=False),
+    ),
+    "hole_distance": Measure(
+        "offset of the centre of its holes from its own",
+        lambda r: r.hole_offset,
+        Region.offset_lines,
+    ),
+}
 METRES = {"m": 1, "cm": 0.01, "mm": 1e-3, "um": 1e-6, "μm": 1e-6, "nm": 1e-9, "in": 0.0254}
 
 
@@ -38,7 +64,7 @@ def in_unit(length: str, unit: str) -> float:
 
 
 class Size(FeatureKind, tag="size", frozen=True):
-    """Length, width and area, where one pixel of the original file is ``pixel`` units wide."""
+    """Lengths and the area, where one pixel of the original file is ``pixel`` units wide."""
 
     pixel: Annotated[float, msgspec.Meta(gt=0, le=1e12)] = 1.0
     unit: str = "px"
@@ -48,30 +74,20 @@ class Size(FeatureKind, tag="size", frozen=True):
         return Invariances()
 
     def features(self) -> list[Feature]:
-        unit = self.unit
-        return [
-            Feature(
-                "length", f"diameter of the smallest circle around it, in {unit}", 1, None, unit
-            ),
-            Feature(
-                "width", f"width of the smallest rectangle around it, in {unit}", 1, None, unit
-            ),
-            Feature("area", f"area without its holes, in square {unit}", 1, None, f"{unit}²"),
-        ]
+        features = []
+        for name, measure in SIZES.items():
+            unit, suffix = (f"square {self.unit}", "²") if name == "area" else (self.unit, "")
+            words = f"{measure.words}, in {unit}"
+            features.append(Feature(name, words, 1, None, self.unit + suffix))
+        return features
 
     def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
-        values = [[sizes[name] for name in names] for sizes in map(self._sizes, shapes)]
+        values = [self._sizes(shape, names) for shape in shapes]
         return np.array(values, np.float32).reshape(len(shapes), len(names))
 
-    def _sizes(self, shape: Shape) -> dict[str, float]:
+    def _sizes(self, shape: Shape, names: Sequence[str]) -> list[float]:
         region, step = Region(shape), shape.step * shape.scale * self.pixel
-        return {
-            "length": region.length * step,
-            "width": min(region.rectangle[1]) * step,
-            "area": (region.filled_area - region.hole_area) * step**2,
-        }
+        return [SIZES[name].value(region) * step ** (1 + (name == "area")) for name in names]
 
     def evidence(self, shape: Shape, name: str) -> list[Mark]:
-        region = Region(shape)
-        lines = {"length": region.circle_line(), "width": [cv2.boxPoints(region.rectangle)]}
-        return [Mark(closed_lines(shape, lines.get(name, region.outlines)), "guide")]
+        return [Mark(closed_lines(shape, SIZES[name].lines(Region(shape))), "guide")]

@@ -1,6 +1,6 @@
 """Printed checks that may decline to give the rules' answer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
@@ -43,6 +43,17 @@ class Range(msgspec.Struct, frozen=True):
     feature: str
     low: float
     high: float
+
+    @classmethod
+    def around(
+        cls, label: str | None, name: str, values: np.ndarray, room: float, least: float
+    ) -> "Range":
+        """Go beyond some values by a share of their spread, and by ``least`` at least."""
+        low, high = float(np.nanmin(values)), float(np.nanmax(values))
+        room = max(room * (high - low), float(least)) or 1.0
+        digits = 1 - int(np.floor(np.log10(room)))
+        floor = -np.inf if label is None else 0.0  # No region measure is negative.
+        return cls(label, name, max(round(low - room, digits), floor), round(high + room, digits))
 
 
 class Tolerance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -113,9 +124,9 @@ class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if not measured:
             room = 0.5 + 20 / len(labels)
             names = tree.feature_names(rules)
-            return cls(None, tuple(_range(None, n, quantiles.of(n), room, 0) for n in names))
+            return cls(None, tuple(Range.around(None, n, quantiles.of(n), room, 0) for n in names))
         ranges = [
-            _range(
+            Range.around(
                 classes[label],
                 name,
                 quantiles.of(name)[label],
@@ -127,6 +138,14 @@ class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             if count
         ]
         return cls(None, tuple(ranges))
+
+    def within(self, ranges: Iterable[Range]) -> "Familiarity":
+        """The same, where a shape must keep to some further ranges too."""
+        merged: dict[tuple[str | None, str], Range] = {}
+        for new in (*self.ranges, *ranges):
+            old = merged.get(key := (new.label, new.feature), new)
+            merged[key] = Range(*key, max(old.low, new.low), min(old.high, new.high))
+        return msgspec.structs.replace(self, ranges=tuple(merged.values()))
 
     @property
     def features(self) -> list[str]:
@@ -151,14 +170,6 @@ class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 else outside & (answers == classes.index(limit.label))
             )
         return strange
-
-
-def _range(label: str | None, name: str, quantiles: np.ndarray, room: float, least: float) -> Range:
-    low, high = float(np.nanmin(quantiles)), float(np.nanmax(quantiles))
-    room = max(room * (high - low), float(least)) or 1.0
-    digits = 1 - int(np.floor(np.log10(room)))
-    floor = -np.inf if label is None else 0.0  # No region measure is negative.
-    return Range(label, name, max(round(low - room, digits), floor), round(high + room, digits))
 
 
 class Sight(NamedTuple):

@@ -86,7 +86,7 @@ def deviation_limit(
     >>> goods, classes = np.linspace(0.5, 1, 99), ["defective", "good"]
     >>> [deviation_limit(goods, parse_costs(f"defective:good={n}"), classes, "good")
     ...  for n in (0.1, 1, 100)]
-    [1.07, 1.0, 0.951]
+    [1.07, 1.0, 0.95]
     """
     matrix, own = cost_matrix(costs, classes), classes.index(good)
     escape, reject = (max(set(some) - {0, 1}, default=1) for some in (matrix[:, own], matrix[own]))

@@ -5,6 +5,9 @@ from shapeclf.model.model import BaseModel
 from shapeclf.report.sections import Block, Table
 from shapeclf.rules.text import format_number
 
+WIDEST = 7  # Features side by side; more go down the page.
+CLASSES = 4  # Side by side, when features do.
+
 
 def check_blocks(model: BaseModel) -> list[Block]:
     """Each reason to give no prediction, and the familiar ranges."""
@@ -56,9 +59,17 @@ def _ranges(model: BaseModel) -> list[Block]:
         cells.setdefault(limit.label, {})[limit.feature] = _span(limit)
     if None in cells:
         return [Table([], list(cells[None].items()), "ll")]
+    if len(names) > WIDEST:
+        tables: list[Block] = []
+        for start in range(0, len(cells), CLASSES):
+            labels = list(cells)[start : start + CLASSES]
+            rows = [[n, *(cells[label].get(n, "any") for label in labels)] for n in names]
+            rows = [row for row in rows if set(row[1:]) != {"any"}]
+            tables.append(Table(["guess", *map(str, labels)], rows, "l" * len(rows[0])))
+        return tables
     rows = [[str(label), *(own.get(n, "any") for n in names)] for label, own in cells.items()]
     return [Table(["guess", *names], rows, "l" * len(rows[0]))] if rows else []
 
 
 def _span(limit: Range) -> str:
-    return f"{format_number(limit.low)} to {format_number(limit.high)}"
+    return " to ".join(dict.fromkeys(map(format_number, (limit.low, limit.high))))

@@ -7,8 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from shapeclf.features.learning import LearnedKind
+from shapeclf.features.size import Size
 from shapeclf.features.templates.subspaces import STRANGENESS
-from shapeclf.model.checks import LEEWAY, Familiarity, Tolerance
+from shapeclf.model.checks import LEEWAY, Familiarity, Range, Tolerance
 from shapeclf.model.classifier import Classifier, rule_features
 from shapeclf.model.confidence import Calibration, Support, confidence_inputs, support_of
 from shapeclf.model.margin import margins
@@ -17,6 +18,7 @@ from shapeclf.rules.tree import RuleList
 from shapeclf.train.baseline import is_guesswork
 from shapeclf.train.compare import Candidate
 from shapeclf.train.crossfit import CrossFitter
+from shapeclf.train.limits import close_ranges, size_ranges
 from shapeclf.train.matrix import FeatureMatrix
 from shapeclf.train.splits import Split
 from shapeclf.train.strangers import StrangerCheck, with_strangeness
@@ -39,6 +41,15 @@ def build_classifiers(
             matrix.names, matrix.values[rows], labels, len(matrix.classes)
         ).compact(matrix.classes)
 
+    @cache
+    def ranges_of(matrix: FeatureMatrix) -> list[Range]:
+        columns = matrix.columns(rows)
+        ranges = list(close_ranges(columns, labels, matrix.classes))
+        for kind in matrix.kinds:
+            if isinstance(kind, Size) and "length" not in fitter.samples.spare:
+                ranges += size_ranges(kind, columns, labels, matrix.classes)
+        return ranges
+
     def build(candidate: Candidate) -> Classifier:
         matrix, rules = candidate.matrix, candidate.rules
         quantiles, familiarity = quantiles_of(matrix), Familiarity()
@@ -47,7 +58,7 @@ def build_classifiers(
             columns = matrix.columns(rows)
             familiarity = Familiarity.learn(
                 rules, columns, labels, matrix.classes, quantiles, measured
-            )
+            ).within(ranges_of(matrix) if measured else ())
         pairs = zip(candidate.counterparts, trials, strict=True)
         inputs = [trial_inputs(other, matrix, trial, quantiles) for other, trial in pairs]
         near = _margins(rules, matrix, rows, quantiles)

@@ -114,4 +114,5 @@ def _familiarity(
     )
     learned = Familiarity.learn(rules, {}, labels, model.classes, filled, measured)
     unknown = {name for name in learned.features if np.isnan(quantiles.of(name)).all()}
-    return replace(learned, ranges=tuple(r for r in learned.ranges if r.feature not in unknown))
+    learned = replace(learned, ranges=tuple(r for r in learned.ranges if r.feature not in unknown))
+    return learned.within(one for one in base.familiarity.ranges if one.label is not None)
