@@ -9,6 +9,7 @@ NEEDS = {
         "shapeclf/train/hmt.py",
     ],
     "triton": ["shapeclf/nn/backends/cuda.py"],
+    "starlette": ["shapeclf/web", "tests/web"],
 }
 collect_ignore = [path for name, paths in NEEDS.items() if not find_spec(name) for path in paths]
 
