@@ -17,8 +17,8 @@ def is_leader() -> bool:
 
 
 def choose_device(name: str | None = None) -> torch.device:
-    """Return the named device; by default this process's GPU if there is one, else the CPU."""
-    if name is None and torch.cuda.is_available():
+    """Return the named device. None and "cuda" mean this process's GPU; None, else the CPU."""
+    if name in (None, "cuda") and torch.cuda.is_available():
         name = f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
     try:
         device = torch.device(name or "cpu")

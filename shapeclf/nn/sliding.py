@@ -83,6 +83,7 @@ class SlidingLayer(nn.Module):
     def create_parameters(self, names: tuple[str, ...], bias: bool, **placement: Any) -> None:
         """Register unfilled weights called ``names``, shaped like a convolution's, and the bias."""
         shape = self.out_channels, self.in_channels // self.groups, *self.kernel_size
+        self.weight_names = names  # A replica in DataParallel lists no parameters.
         for name in names:
             self.register_parameter(name, nn.Parameter(torch.empty(shape, **placement)))
         self.bias = nn.Parameter(torch.empty(self.out_channels, **placement)) if bias else None
@@ -112,7 +113,7 @@ class SlidingLayer(nn.Module):
     def forward(self, input: Tensor) -> Tensor:
         """Map ``([batch,] in_channels, height, width)`` to ``([batch,] out_channels, ...)``."""
         self._check_input(input)
-        kind = torch.promote_types(input.dtype, next(self.parameters()).dtype)
+        kind = torch.promote_types(input.dtype, getattr(self, self.weight_names[0]).dtype)
         image = input.to(torch.promote_types(kind, torch.float32))  # Half precision overflows.
         image = image if input.dim() == 4 else image[None]
         if any(self.margins):

@@ -117,10 +117,19 @@ def train_network(
     place = choose_device(device)
     gpus = [place] if place.type == "cuda" else []
     with process_group(place) as replica, torch.random.fork_rng(gpus):
-        torch.manual_seed(recipe.seed)
+        _seed(recipe.seed, place)
         network = build().to(place)
         run = (loop or Run)(network, images, labels.astype(np.int64), validation, recipe, replica)
         return run.train(checkpoint, progress if replica.rank == 0 else None)
+
+
+def _seed(seed: int, device: torch.device) -> None:
+    """`torch.manual_seed` would also seed the GPUs whose state is not put back."""
+    if device.type not in ("cpu", "cuda"):
+        torch.manual_seed(seed)
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index or 0].manual_seed(seed)
 
 
 def _check_data(images: np.ndarray, labels: np.ndarray, validation: np.ndarray) -> None:
@@ -253,7 +262,7 @@ class Run:
         for group, rate in zip(self.optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * factor
         seeds = np.random.SeedSequence([self.recipe.seed, self.position.step, self.replica.rank])
-        torch.manual_seed(int(seeds.generate_state(1)[0]))
+        _seed(int(seeds.generate_state(1)[0]), self.replica.device)
         loss = self.loss(shared.train(), batch)
         self.optimiser.zero_grad()
         loss.backward()

@@ -4,16 +4,26 @@ It is registered as torch operators, so autograd and `torch.compile` treat it as
 and keep only tensors the size of its input and output.
 """
 
-from functools import lru_cache
+import os
+import shutil
+import warnings
+from collections.abc import Callable
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
+from shapeclf.errors import ShapeclfError
 from shapeclf.morphology.kernels import window_layout
 from shapeclf.nn.backends import cpu, factorised, portable
+
+LEAST_CAPABILITY = (7, 0)  # Older cards lack the atomic additions of the gradients.
+
+_failed: set[torch.device] = set()
 
 
 def window_max(
@@ -35,17 +45,43 @@ def window_max(
     """
     image, weight = image.contiguous(), weight.contiguous()
     if alpha is None:
-        return _hard(image, weight, product, list(stride), list(dilation))[0]
-    return _soft(image, weight, alpha, product, list(stride), list(dilation))[0]
+        return _hard_step(image, weight, product, list(stride), list(dilation))[0]
+    return _soft_step(image, weight, alpha, product, list(stride), list(dilation))[0]
 
 
 def backend_for(device: torch.device) -> ModuleType:
     """Choose the kernels for tensors on ``device``."""
-    if device.type == "cuda" and find_spec("triton"):
+    if device.type == "cuda" and device not in _failed and _suits_triton(device):
         from shapeclf.nn.backends import cuda
 
         return cuda
     return cpu if device.type == "cpu" else portable
+
+
+@cache
+def _suits_triton(device: torch.device) -> bool:
+    """Triton also needs a C compiler, with which it builds its launcher."""
+    compilers = filter(None, (os.environ.get("CC"), "gcc", "clang"))
+    if not find_spec("triton") or not any(map(shutil.which, compilers)):
+        return False
+    return torch.cuda.get_device_capability(device) >= LEAST_CAPABILITY
+
+
+def _run(name: str, device: torch.device, *arguments: Any) -> Any:
+    """Call a function of the backend. Where Triton fails, plain torch takes over for good."""
+    backend = backend_for(device)
+    try:
+        return getattr(backend, name)(*arguments)
+    except Exception as error:  # Building a kernel may fail in any of several tools.
+        if (
+            device.type != "cuda"
+            or backend is portable
+            or isinstance(error, torch.OutOfMemoryError)
+        ):
+            raise
+        _failed.add(device)
+        warnings.warn(f"Triton failed on {device}; using plain torch: {error}", stacklevel=2)
+    return getattr(portable, name)(*arguments)
 
 
 @lru_cache(maxsize=64)
@@ -70,7 +106,7 @@ def _hard(
     image: Tensor, weight: Tensor, product: bool, stride: list[int], dilation: list[int]
 ) -> tuple[Tensor, Tensor]:
     flat = _flatten(image, weight, stride, dilation)
-    peaks, winners = backend_for(image.device).hard(*flat, product)
+    peaks, winners = _run("hard", image.device, *flat, product)
     shape = _result_shape(image, weight, stride, dilation)
     return peaks.view(shape), winners.view(shape)
 
@@ -87,7 +123,7 @@ def _hard_gradient(
 ) -> tuple[Tensor, Tensor]:
     flat = _flatten(image, weight, stride, dilation)
     given = winners.contiguous().flatten(2), grad.contiguous().flatten(2)
-    to_image, to_weight = backend_for(image.device).hard_gradient(*flat, product, *given)
+    to_image, to_weight = _run("hard_gradient", image.device, *flat, product, *given)
     return to_image.view(image.shape), to_weight.view(weight.shape)
 
 
@@ -104,9 +140,9 @@ def _soft(
     backend, shape = backend_for(image.device), _result_shape(image, weight, stride, dilation)
     if backend is cpu and not product:
         parts = factorised.soft(image, weight, alpha, stride, dilation, shape)
-        if parts:  # Its gradient needs no peaks, so they are left unwritten.
-            return parts[0], image.new_empty(shape), parts[1], parts[2], torch.tensor(True)
-    parts = backend.soft(*_flatten(image, weight, stride, dilation), alpha, product)
+        if parts:  # Its gradient needs no peaks, so zeros stand in.
+            return parts[0], image.new_zeros(shape), parts[1], parts[2], torch.tensor(True)
+    parts = _run("soft", image.device, *_flatten(image, weight, stride, dilation), alpha, product)
     peaks, totals, gaps = (part.view(shape) for part in parts)
     return peaks + gaps, peaks, totals, gaps, torch.tensor(False)
 
@@ -131,7 +167,9 @@ def _soft_gradient(
         )
     shared = grad / totals
     given = peaks, shared * (1 - alpha * gaps), shared * alpha
-    to_image, to_weight = backend_for(image.device).soft_gradient(
+    to_image, to_weight = _run(
+        "soft_gradient",
+        image.device,
         *_flatten(image, weight, stride, dilation),
         alpha,
         product,
@@ -157,24 +195,62 @@ def _gradient_shapes(image: Tensor, weight: Tensor, *options: Any) -> tuple[Tens
     return image.new_empty(image.shape), weight.new_empty(weight.shape)
 
 
-def _connect(operator: Any, gradient: Any) -> None:
-    """Make ``gradient``, given the inputs and spare outputs, the derivative of ``operator``."""
+class _LastDerivative(torch.autograd.Function):
+    """Runs a gradient operator, and refuses to be differentiated in its turn."""
 
-    def remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
-        ctx.options = inputs[2:]
-        ctx.save_for_backward(*inputs[:2], *output[1:])
-        ctx.mark_non_differentiable(*output[1:])
-        ctx.set_materialize_grads(False)
+    generate_vmap_rule = True
 
-    def backward(ctx: Any, grad: Tensor | None, *unused: Any) -> tuple[Tensor | None, ...]:
-        image, weight, *spare = ctx.saved_tensors
-        if grad is None:
-            return (None,) * (2 + len(ctx.options))
-        return *gradient(image, weight, *ctx.options, *spare, grad), *(None for _ in ctx.options)
+    @staticmethod
+    def forward(gradient: Any, *inputs: Any) -> Any:
+        return gradient(*inputs)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Any:
+        raise ShapeclfError("These layers have first derivatives only.")
+
+
+def _connect(operator: Any, gradient: Any) -> Callable[..., tuple[Tensor, ...]]:
+    """Make ``gradient``, given the inputs and spare outputs, the derivative of ``operator``.
+
+    What is returned also serves `torch.func`, and refuses forward-mode derivatives, for which
+    the bare operator would give zeros.
+    """
+
+    class Step(torch.autograd.Function):
+        generate_vmap_rule = True
+
+        @staticmethod
+        def forward(*inputs: Any) -> Any:
+            return operator(*inputs)
+
+        @staticmethod
+        def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+            ctx.options = inputs[2:]
+            ctx.save_for_backward(*inputs[:2], *output[1:])
+            ctx.mark_non_differentiable(*output[1:])
+            ctx.set_materialize_grads(False)
+
+        @staticmethod
+        def backward(ctx: Any, grad: Tensor | None, *unused: Any) -> tuple[Tensor | None, ...]:
+            image, weight, *spare = ctx.saved_tensors
+            if grad is None:
+                return (None,) * (2 + len(ctx.options))
+            given = gradient, image, weight, *ctx.options, *spare, grad
+            return *_LastDerivative.apply(*given), *(None for _ in ctx.options)
+
+    def step(*inputs: Any) -> tuple[Tensor, ...]:
+        if forward_ad._current_level >= 0:
+            raise ShapeclfError("These layers have no forward-mode derivative; use reverse mode.")
+        is_transformed = torch._C._are_functorch_transforms_active()
+        return Step.apply(*inputs) if is_transformed else operator(*inputs)
 
     gradient.register_fake(_gradient_shapes)
-    operator.register_autograd(backward, setup_context=remember)
+    operator.register_autograd(Step.backward, setup_context=Step.setup_context)
+    return step
 
 
-_connect(_hard, _hard_gradient)
-_connect(_soft, _soft_gradient)
+_hard_step, _soft_step = _connect(_hard, _hard_gradient), _connect(_soft, _soft_gradient)

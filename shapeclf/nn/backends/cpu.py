@@ -56,6 +56,8 @@ def hard(
         spoilt = images.isnan()
         for offset in offsets:
             peaks.masked_fill_(spoilt[:, None, starts + offset], torch.nan)
+    if (spoilt := weight.isnan().any(1)).any():
+        peaks[:, spoilt] = torch.nan
     return peaks, winners
 
 

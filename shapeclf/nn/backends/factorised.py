@@ -4,6 +4,7 @@ Both factors are shifted to peak at 1, so nothing overflows. Where the best cell
 lies so far below those peaks that its term would underflow, `soft` declines.
 """
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -21,11 +22,17 @@ SMALLEST_TOTAL = 1e-22  # Terms lost to float32 underflow stay far below its rou
 PART = 2**18  # Input numbers for a thread at a time; larger temporaries cost page faults.
 WIDEST_RANGE = 5000.0  # Of alpha times the input: the gradient's tilt must not underflow.
 
+_nnpack_flag = threading.Lock()  # All threads share it.
+
 
 @contextmanager
 def _exact_convolutions() -> Iterator[None]:
     """Half precision, and NNPACK's Winograd transform, would drown the small totals."""
-    with torch.autocast("cpu", enabled=False), torch.backends.nnpack.flags(enabled=False):
+    with (
+        _nnpack_flag,
+        torch.autocast("cpu", enabled=False),
+        torch.backends.nnpack.flags(enabled=False),
+    ):
         yield
 
 
