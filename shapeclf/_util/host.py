@@ -4,7 +4,7 @@ import logging
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 _lock = threading.Lock()
@@ -40,35 +40,34 @@ def single_threaded() -> Iterator[None]:
                 set_count(count)
 
 
-class _ThisThread:
-    """A filter of warnings and of log records that stops only those of the thread that made it."""
-
-    def __init__(self) -> None:
-        self.thread: int | None = threading.get_ident()
-
-    def match(self, _: object) -> bool:
-        return threading.get_ident() == self.thread
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        return not self.match(record)
-
-
-@contextmanager
-def ignoring_warnings(logger: str | None = None) -> Iterator[None]:
-    """Drop this thread's warnings, and what it sends to a ``logger``.
+class ignoring_warnings:
+    """Drop this thread's warnings, and what it sends to a ``logger``, in a ``with`` block.
 
     `warnings.catch_warnings` swaps the filters of all threads, and two at once never swap back.
     """
-    own = _ThisThread()
-    filters: Any = warnings.filters
-    filters.insert(0, entry := ("ignore", own, Warning, None, 0))
-    if logger:
-        logging.getLogger(logger).addFilter(own)
-    try:
-        yield
-    finally:
-        own.thread = None  # Another thread may have copied the list.
-        with suppress(ValueError):
-            filters.remove(entry)
-        if logger:
-            logging.getLogger(logger).removeFilter(own)
+
+    def __init__(self, logger: logging.Logger | None = None) -> None:
+        self._thread: int | None = threading.get_ident()
+        self._added: list[tuple[Any, object]] = [
+            (warnings.filters, ("ignore", self, Warning, None, 0))
+        ]
+        self._added += [(logger.filters, self)] if logger else []
+
+    def __enter__(self) -> None:
+        for filters, own in self._added:
+            filters.insert(0, own)
+
+    def __exit__(self, *_: object) -> None:
+        self._thread = None  # Another thread may have copied a list.
+        while self._added:
+            filters, own = self._added.pop()
+            if own in filters:
+                filters.remove(own)
+
+    def match(self, _: object) -> bool:
+        """Stands in for the pattern of a warning's filter."""
+        return threading.get_ident() == self._thread
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        """Whether a record is to be logged."""
+        return not self.match(record)

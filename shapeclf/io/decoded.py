@@ -51,6 +51,12 @@ class Decoded(NamedTuple):
         """The factors across and down that make pixels square, and lose none."""
         return max(self.aspect, 1.0), max(1 / self.aspect, 1.0)
 
+    @property
+    def square_size(self) -> tuple[int, int]:
+        """The width and height after that `stretch`."""
+        across, down = self.stretch
+        return round(self.values.shape[1] * across), round(len(self.values) * down)
+
 
 def aspect_of(across: float, down: float) -> float:
     """The `Decoded.aspect` of so many pixels to a unit of length, across and down.

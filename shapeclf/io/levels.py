@@ -20,6 +20,10 @@ def to_uint8(values: np.ndarray) -> np.ndarray:
     >>> to_uint8(np.array([[1, 2]], np.uint8)), to_uint8(np.array([[0.001, 0.02]]))
     (array([[  0, 255]], dtype=uint8), array([[  0, 255]], dtype=uint8))
     """
+    if values.dtype == np.uint8:
+        row = values[len(values) // 2, :: values.shape[1] // 16 + 1].tobytes()
+        if max(row) - min(row) >= FAINT:  # As in nearly every image, which then costs nothing.
+            return values
     pixels = on_scale(values)
     if not _may_hide(values, pixels):
         return pixels
@@ -41,33 +45,44 @@ def _may_hide(values: np.ndarray, pixels: np.ndarray) -> bool:
     if values.dtype == np.bool_:
         return False
     if values.dtype == np.uint8:
-        if cv2.norm(pixels[:: len(pixels) // 8 + 1], cv2.NORM_INF) >= FAINT + int(pixels.flat[0]):
-            return False
         low, high = int(pixels.min()), int(pixels.max())
         is_faint = 0 < high - low < FAINT
         return is_faint and (high < FLAT or not ((pixels > low) & (pixels < high)).any())
-    step = max(round((pixels.size / 2000) ** 0.5), 1)
-    sample = np.sort(np.atleast_3d(pixels)[::step, ::step].reshape(-1, pixels[0, 0].size), axis=0)
-    spared = len(sample) // 50
-    return bool((sample[-1 - spared] - sample[spared]).max() < FLAT)
+    down, across = (side // HOT for side in pixels.shape[:2])
+    if not down * across:
+        return True
+    # In the means of such blocks, hot pixels account for no more than FLAT.
+    whole = pixels[: down * HOT, : across * HOT]
+    means = cv2.resize(whole, (across, down), interpolation=cv2.INTER_AREA)
+    return all(high - low < 2 * FLAT for low, high, _, _ in map(cv2.minMaxLoc, cv2.split(means)))
 
 
 def _ends(plane: np.ndarray) -> tuple[float, float]:
     """The lowest and highest values, but for lone pixels and a `HOT` few."""
     if plane.size < HOT**2:
         return float(plane.min()), float(plane.max())
-    around = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
-    plane = plane.clip(cv2.erode(plane, around), cv2.dilate(plane, around))
+    plane = _without_lone(plane)
     spared = min(HOT, plane.size // HOT**2)
-    ranked = np.sort(plane, axis=None, kind="stable" if plane.dtype == np.uint8 else None)
+    if plane.dtype == np.uint8:
+        below = cv2.calcHist([plane], [0], None, [256], [0, 256]).cumsum(dtype=float)
+        low, high = np.searchsorted(below, [spared + 1, below[-1] - spared])
+        return float(low), float(high)
+    ranked = np.sort(plane, axis=None)
     return float(ranked[spared]), float(ranked[-1 - spared])
+
+
+def _without_lone(plane: np.ndarray) -> np.ndarray:
+    """Bring each pixel within the range of its neighbours, which keeps lines and corners."""
+    around = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+    return cv2.min(cv2.max(plane, cv2.erode(plane, around)), cv2.dilate(plane, around))
 
 
 def _has_edge(plane: np.ndarray) -> bool:
     """Whether there is a step, and not only the noise or shading of an empty frame."""
     if min(plane.shape) < HOT:
         return True
-    noise = np.abs(plane[:, 3:] - plane[:, :-3]).mean()
+    specks = (plane - _without_lone(plane)).std()  # Sparse photons.
+    noise = max(np.abs(plane[:, 3:] - plane[:, :-3]).mean(), specks)
     smooth = cv2.blur(plane, (5, 5))
     window = np.ones((max(min(plane.shape) // 24, 7),) * 2, np.uint8)
     step = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, window).max()
@@ -94,8 +109,12 @@ def on_scale(values: np.ndarray) -> np.ndarray:
         return values.astype(np.uint8) * np.uint8(255)
     if values.dtype == np.uint8:
         return values if values.max() > 1 else values * np.uint8(255)
-    values = _finite(values)
-    black, white = _black_and_white(float(values.min()), float(values.max()), values.dtype.kind)
+    low, high = float(values.min()), float(values.max())
+    if not -NO_DATA < low <= high < NO_DATA:
+        return on_scale(_finite(values))
+    black, white = _black_and_white(low, high, values.dtype.kind)
+    if values.dtype == np.uint16:
+        return cv2.convertScaleAbs(values, alpha=255 / white).reshape(values.shape)
     scaled = np.subtract(values, black, dtype=np.result_type(values, np.float32))
     scaled *= 255 / (white - black)
     return np.rint(scaled.clip(0, 255, out=scaled), out=scaled).astype(np.uint8)

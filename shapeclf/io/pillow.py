@@ -23,9 +23,9 @@ def decode_other(file: BinaryIO, indices: bool, max_side: int | None) -> Decoded
         # The further frames of a phone's MPO are previews and depth maps.
         check_extent(*image.size, image.format != "MPO" and getattr(image, "is_animated", False))
         values, scale = (np.asarray(image), 1) if indices else _pixels(image, file, max_side)
-        exif = image.getexif() if "exif" in image.info else Image.Exif()
+        exif = image.getexif() if "exif" in image.info else {}
         aspect = aspect_of(*image.info.get("jfif_density", image.info.get("dpi", (1, 1))))
-        tagged = [exif.get(tag) for tag in (X_RESOLUTION, Y_RESOLUTION)]
+        tagged = exif.get(X_RESOLUTION), exif.get(Y_RESOLUTION)
         if aspect == 1 and all(hasattr(one, "denominator") for one in tagged):
             aspect = aspect_of(*map(float, tagged))  # type: ignore[arg-type]
         decoded = Decoded(values, aspect, scale, is_lossy=image.format in LOSSY)

@@ -63,7 +63,7 @@ def read_image(source: Source, max_side: int | None = None, channel: int | None 
     if (factor := reduction(max(pixels.shape[:2]), max_side)) > 1:
         pixels = np.asarray(Image.fromarray(pixels).reduce(factor))
     # Numba compiles a kernel again for a read-only array.
-    pixels = np.require(pixels, requirements=["C", "W"])
+    pixels = pixels if pixels.flags.carray else pixels.copy()
     return Picture(pixels, float(decoded.scale * factor), decoded.values, decoded.stretch)
 
 
@@ -129,9 +129,10 @@ def _decode(source: Source, indices: bool, max_side: int | None, channel: int | 
     try:
         with _open(source) as file:
             decoded = _decode_file(file, indices, max_side, channel)
-        values, (across, down) = _checked(decoded.values), decoded.stretch
-        check_extent(round(values.shape[1] * across), round(len(values) * down), many=False)
-        return decoded._replace(values=values)
+        if decoded.aspect != 1:
+            check_extent(*decoded.square_size, many=False)
+        values = _checked(decoded.values)
+        return decoded if values is decoded.values else decoded._replace(values=values)
     except Exception as error:  # Decoders raise nearly anything on damaged files.
         raise ShapeclfError(f"{_name(source)} {fault_of(error, source)}") from error
 
@@ -190,6 +191,4 @@ def _light(decoded: Decoded) -> np.ndarray:
 def _squared(pixels: np.ndarray, decoded: Decoded, interpolation: int) -> np.ndarray:
     if decoded.aspect == 1:
         return pixels
-    across, down = decoded.stretch
-    size = round(pixels.shape[1] * across), round(len(pixels) * down)
-    return cv2.resize(pixels, size, interpolation=interpolation)
+    return cv2.resize(pixels, decoded.square_size, interpolation=interpolation)

@@ -35,7 +35,7 @@ JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
 def decode_tiff(file: BinaryIO, indices: bool = False, channel: int | None = None) -> Decoded:
     """Read a file's one image; with ``indices``, a palette's numbers are kept as they are."""
-    with ignoring_warnings("tifffile"), TiffFile(file, _multifile=False) as tiff:
+    with ignoring_warnings(tifffile.logger()), TiffFile(file, _multifile=False) as tiff:
         page, values = _plane(tiff, channel)
         is_negative = page.photometric == PHOTOMETRIC.MINISWHITE and not indices
         values = _samples(values, page) if channel is None else one_channel(values, channel)
@@ -65,12 +65,12 @@ def _plane(tiff: TiffFile, channel: int | None) -> tuple[TiffPage, np.ndarray]:
 
 def _full_pages(tiff: TiffFile) -> list[TiffPage]:
     """Leave out what is marked as a preview, an overview or a transparency mask."""
-    pages = [page.aspage() for page in islice(tiff.pages, MOST_PAGES + 1)]
-    if len(pages) > MOST_PAGES:
+    if (count := len(tiff.pages)) > MOST_PAGES:
         raise RefusedError(FRAMES)
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-    if not pages or any(tiff.filehandle.read(tiff.tiff.offsetsize)):
+    if not count or any(tiff.filehandle.read(tiff.tiff.offsetsize)):
         raise ValueError("a page is missing")
+    pages = [tiff.pages.first, *(tiff.pages[number].aspage() for number in range(1, count))]
     if all(page.is_reduced for page in pages):  # The image itself may hang under its preview.
         pages += [page.aspage() for page in islice(pages[0].pages or (), MOST_PAGES)]
     full = [page for page in pages if not page.is_reduced and not page.is_mask]
