@@ -53,7 +53,9 @@ def test_other_threads_still_warn():
 
 def test_evolution_does_not_touch_the_global_generator(monkeypatch):
     values = np.random.default_rng(0).normal(size=(60, 2)).astype(np.float32)
-    problem = Problem(values, ("x", "y"), np.arange(60) % 2, ("a", "b"))
+    problem = Problem(
+        values, "xy", np.zeros(2, int), np.full(2, -1), np.arange(60) % 2, "ab", np.ones(60)
+    )
     for name in ("seed", "setstate", "random", "choice", "sample"):
         monkeypatch.setattr(random, name, None)
     assert len(evolve(problem, max_conditions=2, seed=0, effort=0.05)) > 1

@@ -33,6 +33,7 @@ def start(tmp_path, monkeypatch):
 
     def run(x=1):
         try:
+            jit._source.cache_clear()
             advance = importlib.import_module("shapeclf.parts.advance").advance
             return advance(x), bool(advance.stats.cache_misses)
         finally:
