@@ -9,7 +9,7 @@ import msgspec
 from shapeclf._util.parallel import single_threaded
 from shapeclf.io.inputs import Images, as_item, as_items
 from shapeclf.io.read import Source
-from shapeclf.model import storage
+from shapeclf.model import scale, storage
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import classify, predict_images, predict_items
 from shapeclf.model.prediction import ObjectPrediction, Prediction
@@ -95,6 +95,10 @@ class Model(BaseModel, frozen=True):
 
         edited = edit(self.readable(), text)
         return self.of(edited if data is None else remeasure(edited, edited, data, jobs=1).model)
+
+    def with_pixel_size(self, length: str | float) -> "Model":
+        """The same model for another camera, whose pixels are so wide, such as ``"0.05mm"``."""
+        return scale.with_pixel_size(self, length)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file, atomically."""

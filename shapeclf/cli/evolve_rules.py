@@ -30,7 +30,7 @@ def _pixel_size(text: str | None) -> dict[str, Any]:
     return {"pixel_size": float(match[1]), "unit": match[2] or "units"}
 
 
-def _of_bank(path: str) -> tuple[dict[str, Any], "Seen"]:
+def _of_bank(path: str, channel: int | None) -> tuple[dict[str, Any], "Seen"]:
     """The options that offer a model's elements, and the images that they were learned from."""
     from shapeclf.model.storage import load
     from shapeclf.train.bank import bank_of, settings_of
@@ -38,7 +38,8 @@ def _of_bank(path: str) -> tuple[dict[str, Any], "Seen"]:
 
     options.refuse_given((*ISOLATING, "masks", "roi", "background"), "--bank")
     model = load(path)
-    return settings_of(bank_of(model, path)), model.record.seen
+    settings = settings_of(bank_of(model, path))
+    return settings | {"channel": channel or model.features.channel}, model.record.seen
 
 
 @click.command(context_settings={"show_default": True})
@@ -85,6 +86,14 @@ def _of_bank(path: str) -> tuple[dict[str, Any], "Seen"]:
     help="The width of a pixel, such as 0.05mm; lets rules use absolute size.",
 )
 @click.option(
+    "--cost",
+    "costs",
+    multiple=True,
+    metavar="MISTAKE=N",
+    help="What a mistake costs, such as bad:good=50 for a bad part called good; others cost 1. "
+    "Moves thresholds and limits.",
+)
+@click.option(
     "--cv", type=int, metavar="K", help="Also cross-validate the whole procedure in K folds."
 )
 @click.option("--effort", default=1.0, help="How long the rule search runs, in proportion.")
@@ -105,8 +114,8 @@ def command(
 ) -> None:
     """Learn a readable classifier, and print its report.
 
-    DATA is class folders (perhaps under train, val and test), IDX files, a CSV of path, label and
-    perhaps group, or a feature table.
+    DATA is class folders (perhaps under train, val and test, perhaps with masks), IDX files, a
+    COCO, YOLO or Pascal VOC export, a CSV of path and label or of boxes, or a feature table.
 
     \b
     Examples:
@@ -118,12 +127,14 @@ def command(
       shapeclf evolve-rules scans -o scans.model --no-isolate --max-conditions 0
       shapeclf evolve-rules cells -o c.model --polarity dark --keep-stretch --min-confidence 0.9
       shapeclf evolve-rules leaves -o leaves.model --decline-rate 0.1
-      shapeclf evolve-rules cells -o cells.model --masks drawn
+      shapeclf evolve-rules parts -o parts.model --cost bad:good=50
+      shapeclf evolve-rules cells -o cells.model --masks drawn --channel 2
       shapeclf evolve-rules belt -o b.model --roi 100,50,640,480 --background empty.png
       shapeclf evolve-rules parts -o parts.model --bank elements.model
       shapeclf evolve-rules table.csv -o table.model --effort 5 --jobs 2 --force
     """
     from shapeclf.io.collection import find_labelled
+    from shapeclf.model.costs import parse_costs
     from shapeclf.model.storage import save
     from shapeclf.model.table import read_settings, settings_path
     from shapeclf.report.summary import model_sections
@@ -132,9 +143,10 @@ def command(
     from shapeclf.train.options import Options
 
     settings |= {"features": _names(features) or None, "exclude": _names(exclude)}
-    of_bank, seen = _of_bank(bank) if bank else ({}, None)
+    of_bank, seen = _of_bank(bank, settings.get("channel")) if bank else ({}, None)
     settings |= of_bank
     try:
+        settings["costs"] = parse_costs(settings["costs"])
         chosen = Options(**settings, **_pixel_size(pixel_size))
     except ShapeclfError as error:
         raise click.UsageError(str(error)) from error

@@ -19,8 +19,22 @@ FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 @click.argument("image", type=click.Path(readable=False))
 @options.output("Also draw the evidence on the image: PNG, JPEG, SVG or PDF.", metavar="FILE.png")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every place.")
+@click.option(
+    "--pixel-size",
+    metavar="LENGTH",
+    help="The width of a pixel, such as 0.05mm, if the camera is another.  [default: the model's]",
+)
+@options.channel
 @options.force
-def command(model_file: str, image: str, output: Path | None, as_json: bool, force: bool) -> None:
+def command(
+    model_file: str,
+    image: str,
+    output: Path | None,
+    as_json: bool,
+    pixel_size: str | None,
+    channel: int | None,
+    force: bool,
+) -> None:
     """Say why one image got its answer.
 
     Prints the rules that were tried, each value beside its threshold, the closest templates,
@@ -31,15 +45,17 @@ def command(model_file: str, image: str, output: Path | None, as_json: bool, for
     Examples:
       shapeclf explain parts.model photo.jpg
       shapeclf explain parts.model photo.jpg -o why.png
-      shapeclf explain parts.model photo.jpg --json
+      shapeclf explain parts.model stack.tif --json --channel 2 --pixel-size 0.04mm
     """
     from shapeclf.model.explain import explain
+    from shapeclf.model.scale import with_pixel_size
     from shapeclf.model.storage import load
 
     if output and output.suffix.lower() not in ("", *FORMATS):
         raise click.BadParameter(f"end the name in {', '.join(FORMATS)}.", param_hint="-o")
     check_output(output, force, [model_file, image])
-    explanation = explain(load(model_file).readable(), image)
+    model = load(model_file, channel).readable()
+    explanation = explain(with_pixel_size(model, pixel_size) if pixel_size else model, image)
     with open(model_file, "rb") as file:
         explanation = replace(
             explanation, file_hash=hashlib.file_digest(file, "sha256").hexdigest()

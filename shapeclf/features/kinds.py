@@ -86,12 +86,14 @@ class FeatureSet(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknow
     """How images become named numbers. Without ``isolation``, images are taken as they are.
 
     ``framing`` is how many spans of its shape a training image usually measured across. Kinds that
-    read the frame see that much around each object of a scene.
+    read the frame see that much around each object of a scene. ``channel`` is the one that is read
+    of an image with several, from 1.
     """
 
     kinds: tuple[Kind, ...]
     isolation: Isolation | None = None
     framing: Annotated[float, msgspec.Meta(ge=1, le=100)] = 2.0
+    channel: Annotated[int, msgspec.Meta(ge=1)] | None = None
 
     def __post_init__(self) -> None:
         if len({kind.tag for kind in self.kinds}) < len(self.kinds):

@@ -240,7 +240,7 @@ def explain(model: BaseModel, source: Source) -> Explanation:
         [result] = outcome.or_raise().results
         result = replace(result, path="") if isinstance(item.source, np.ndarray) else result
         if result.guess is None:
-            pixels = item.read(WORKING_SIDE).pixels
+            pixels = outcome.item.read(WORKING_SIDE).pixels
             return Explanation(model, result, pixels, declined="no shape stands out")
         return _explain(model, outcome.shapes[0], result)
 

@@ -40,6 +40,10 @@ def findings(
     if checks.least_span:
         words = f"the shape spans {shape.span:.4g} pixels, and {checks.least_span:g} are needed"
         yield Finding("too-small", words, shape.span >= checks.least_span)
+    if (own := checks.frame) and (frame := sight.frame):
+        words = f"the frame is {frame[0]}×{frame[1]} pixels"
+        words += f", and the pixel size is for {own[0]}×{own[1]}"
+        yield Finding("unfamiliar", words, not checks.is_other_frame(frame))
     if checks.most_blur is not None:
         words = f"its edges are blurred over {sight.blur:.2%} of its span"
         words += f", and {checks.most_blur:.2%} is allowed"

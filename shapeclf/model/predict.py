@@ -12,7 +12,7 @@ from shapeclf._util.parallel import map_batches
 from shapeclf._util.progress import track
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.collection import find_images, is_table, stream_table
-from shapeclf.io.items import Item
+from shapeclf.io.items import Item, on_channel
 from shapeclf.io.tables import CsvTable, Row
 from shapeclf.model.model import BaseModel
 from shapeclf.model.prediction import ObjectPrediction, Prediction
@@ -37,6 +37,7 @@ def classify(
     """
     isolation = scene_isolation(model) if search else model.features.isolation
     framing = model.features.framing if search and model.reads_frame else None
+    items = on_channel(items, model.features.channel)
     for outcome in process(items, isolation, model.predict_shapes, search, framing=framing):
         item, found = outcome.item, outcome.results
         if outcome.scene:

@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
+from shapeclf.model.costs import Cost
 from shapeclf.model.scores import Scores
 from shapeclf.model.seen import Seen
 
@@ -60,6 +61,8 @@ class Record(msgspec.Struct, frozen=True, eq=False):
         What the outline, markings and colour each added, where markings were tried.
     background
         The accuracy of the background alone, where that is a shortcut.
+    costs
+        What mistakes were said to cost.
     edited
         Whether the rules in force are other than those that training chose.
     fingerprinted
@@ -81,6 +84,7 @@ class Record(msgspec.Struct, frozen=True, eq=False):
     fingerprinted: tuple[str, ...] = ()
     gains: tuple[Gain, ...] = ()
     background: Share | None = None
+    costs: tuple[Cost, ...] = ()
 
     def __post_init__(self) -> None:
         if not 0 < sum(self.counts) <= MAX_IMAGES or min(self.counts) < 0:

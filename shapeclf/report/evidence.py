@@ -1,7 +1,6 @@
 """The picture of an explanation: each piece of evidence, drawn on the user's own image."""
 
 import textwrap
-import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from shapeclf._util.host import ignoring_warnings
 from shapeclf._util.output import PathLike, atomic_file, safe_text
 from shapeclf.features.base import Mark, match_name
 from shapeclf.features.templates.contrast import PUNISH, REWARD
@@ -98,8 +98,7 @@ def evidence_figure(explanation: Explanation) -> Figure:
 def save_evidence(explanation: Explanation, path: PathLike) -> None:
     """Write `evidence_figure` atomically, in the format that the name ends in, or as PNG."""
     figure, suffix = evidence_figure(explanation), Path(path).suffix.lower()[1:]
-    with atomic_file(path) as file, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # It is drawn as a box.
+    with atomic_file(path) as file, ignoring_warnings():  # A missing glyph is drawn as a box.
         figure.savefig(file, format=suffix or "png")
 
 

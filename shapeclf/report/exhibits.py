@@ -5,7 +5,7 @@ import itertools
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePath
 from typing import NamedTuple
@@ -113,7 +113,11 @@ def collect_exhibits(
     stream = stream_labelled(path, model.names if is_table else None, every_part=True)
     if not name:
         say(stream.reading)
-    rows, asked = itertools.tee(stream.rows)
+    channel = model.fixed.channel if model.fixed else None
+    rows, asked = itertools.tee(
+        row._replace(item=replace(row.item, channel=channel)) if channel else row
+        for row in stream.rows
+    )
     sightings = _of_rows(model, asked, jobs) if is_table else _of_images(model, asked, jobs)
     name, specimens = name or os.path.basename(os.path.abspath(path)), Specimens(model.classes)
     found = _gather(model, name, rows, sightings, specimens)

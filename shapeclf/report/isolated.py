@@ -12,9 +12,9 @@ from shapeclf._util.output import PathLike, csv_writer, safe_text, say
 from shapeclf._util.parallel import map_batches
 from shapeclf._util.progress import track
 from shapeclf.io.items import Item
+from shapeclf.io.owned import owned_folder
 from shapeclf.report import contact_sheet
 from shapeclf.report.crops import crop_and_mask, object_stem, save_png, with_stems
-from shapeclf.report.owned import owned_folder
 from shapeclf.segment.batches import process
 from shapeclf.segment.isolate import Isolation
 from shapeclf.segment.objects import Scene, Search

@@ -16,12 +16,12 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.io.collection import find_images
 from shapeclf.io.guard import check_output
 from shapeclf.io.items import Item
+from shapeclf.io.owned import check_folder, owned_folder
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import predict_paths, scene_isolation
 from shapeclf.report import answers
 from shapeclf.report.answers import Answer, Job, Tally
 from shapeclf.report.crops import with_stems
-from shapeclf.report.owned import check_folder, owned_folder
 from shapeclf.segment.objects import Search
 from shapeclf.synth.draw import draw_shape
 
@@ -115,7 +115,7 @@ def answer_lines(model: BaseModel, search: Search | None, lines: Iterable[bytes]
     """Print a line of JSON for each path as it arrives. Counts the rows of each status."""
     job, tally = Job(model, search), Tally()
     _check_model(job)
-    paths = filter(None, (os.fsdecode(line.rstrip(b"\r\n")) for line in lines))
+    paths = (os.fsdecode(line.rstrip(b"\r\n")) for line in lines)
     # A drawn shape goes first, so that no real one waits for the kernels to load.
     items = chain([Item("", draw_shape("star"))], (Item(path, path) for path in paths))
     batches = map_batches(job.answer, ((item, "") for item in items), jobs=1, batch_size=1)

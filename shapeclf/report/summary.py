@@ -1,13 +1,14 @@
 """The rule report: all that a model is, and how it was measured."""
 
 from shapeclf.features.base import Invariances, match_name
-from shapeclf.model.checks import Range
 from shapeclf.model.classifier import rule_features
 from shapeclf.model.model import BaseModel
 from shapeclf.report.accuracy import accuracy_line, confusion
+from shapeclf.report.checks import check_blocks
+from shapeclf.report.escapes import escapes_section
 from shapeclf.report.sections import Block, Listing, Section, Table, counted, percent
 from shapeclf.rules import tree
-from shapeclf.rules.text import format_name, format_number, format_rules
+from shapeclf.rules.text import format_name, format_rules
 
 LISTED_CLASSES = 12
 EDITED = "The rules in force were edited or picked after training."
@@ -22,9 +23,10 @@ def model_sections(model: BaseModel) -> list[Section]:
         Section("Warnings", shortcut_warnings(model)),
         Section("What it looks at", [*features_table(model), *_invariances(model)]),
         Section("What each family added", _gains(model)),
-        Section("Checks", _checks(model)),
+        Section("Checks", check_blocks(model)),
         Section("Best model of each size", _sizes(model)),
         Section("Held-out accuracy", _held_out(model)),
+        escapes_section(model),
         Section("Cross-validation", _cross_validation(model)),
         Section("Notes", [*[EDITED] * model.record.edited, *model.record.notes]),
     ]
@@ -148,60 +150,6 @@ def _gains(model: BaseModel) -> list[Block]:
         Table(["family", "validation", "templates"], rows, "lrl"),
         "Each is added to those used above it, in a quick trial of the closest template.",
     ]
-
-
-def _checks(model: BaseModel) -> list[Block]:
-    checks, familiarity, rows = model.checks, model.classifier.familiarity, []
-    if model.classifier.is_guesswork:
-        rows.append(["uncertain", "always, since the model is no better than guessing"])
-    if checks.single:
-        rows.append(["multiple", "the image holds several objects"])
-    if contacts := checks.most_contact:
-        low, high = min(contacts), max(contacts)
-        share = f"{low:.0%}" if low == high else f"{low:.0%} to {high:.0%}, by guess,"
-        along = f" along over {share} of its span" * bool(high)
-        rows.append(["cut", f"the shape touches the frame{along}"])
-    if checks.least_span:
-        rows.append(["too-small", f"the shape spans under {checks.least_span:g} pixels"])
-    if (blur := checks.most_blur) is not None:
-        rows.append(["unfamiliar", f"edges are blurred over more than {blur:.2%} of the span"])
-    if (tolerance := familiarity.tolerance) and tolerance.rate:
-        aim = f"{'under ' * (tolerance.limit <= tolerance.least)}{100 * tolerance.rate:g}%"
-        basis = f"aims at {aim} of familiar images, from {tolerance.rows:,} held out"
-        rows.append(["unfamiliar", f"strangeness is over {tolerance.limit:g} ({basis})"])
-    if familiarity.least_match is not None:
-        rows.append(["unfamiliar", f"no template matches {familiarity.least_match:g} or more"])
-    if familiarity.ranges:
-        rows.append(["unfamiliar", "a feature is outside its range below"])
-    if calibration := model.classifier.calibration:
-        basis = "rough: only" if calibration.is_rough else "calibrated on"
-        basis += f" {calibration.rows:,} held-out answers"
-        if seen := calibration.in_training:
-            basis = (
-                f"may be too high: {seen:,} of its {calibration.rows:,} answers were in training"
-            )
-        rows.append(["uncertain", f"confidence is under {checks.min_confidence:g} ({basis})"])
-    return (
-        [Table(["status", "no prediction is given when"], rows, "ll"), *_ranges(model)]
-        if rows
-        else []
-    )
-
-
-def _ranges(model: BaseModel) -> list[Block]:
-    familiarity = model.classifier.familiarity
-    names = list(dict.fromkeys(limit.feature for limit in familiarity.ranges))
-    cells: dict[str | None, dict[str, str]] = {}
-    for limit in familiarity.ranges:
-        cells.setdefault(limit.label, {})[limit.feature] = _span(limit)
-    if None in cells:
-        return [Table([], list(cells[None].items()), "ll")]
-    rows = [[str(label), *(own.get(n, "any") for n in names)] for label, own in cells.items()]
-    return [Table(["guess", *names], rows, "l" * len(rows[0]))] if rows else []
-
-
-def _span(limit: Range) -> str:
-    return f"{format_number(limit.low)} to {format_number(limit.high)}"
 
 
 def _sizes(model: BaseModel) -> list[Block]:

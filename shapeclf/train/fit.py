@@ -14,6 +14,7 @@ from shapeclf.io.collection import Dataset
 from shapeclf.model.checks import Checks
 from shapeclf.model.classifier import Classifier
 from shapeclf.model.confidence import Calibration
+from shapeclf.model.costs import cost_matrix
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import row_fingerprint
 from shapeclf.model.record import Record
@@ -21,6 +22,7 @@ from shapeclf.model.seen import Seen
 from shapeclf.train import baseline, held_out, notes
 from shapeclf.train.build import build_classifiers, shared_kinds
 from shapeclf.train.choices import Choices, choose
+from shapeclf.train.frames import with_frame
 from shapeclf.train.held_out import Fold, Plan
 from shapeclf.train.options import Options
 from shapeclf.train.reading import read_samples
@@ -55,10 +57,11 @@ def fit(
     seen
         The images that a bank, or the learned columns of a table, were learned from.
     measure
-        Without it, the same model is made without its held-out accuracy, which is most of the work
-        on a small set.
+        Without it, the same model is made without its held-out accuracy.
     """
+    dataset = dataset.on_channel(options.channel or (described.channel if described else None))
     samples = read_samples(dataset, options, described, jobs)
+    cost_matrix(options.costs, samples.classes)  # Refuses unknown classes before the work.
     taught = Taught.of(samples, options, described, seen)
     is_seen = taught.rows(samples) if taught else np.zeros(len(samples.items), bool)
     plan = held_out.plan(samples, dataset.test is not None, options).exclude_seen(is_seen)
@@ -66,15 +69,16 @@ def fit(
     choices = choose(samples, plan.rows, [check for _, check in plan.folds], options)
     samples.notes += notes.on_blanks(samples, choices.runs[0])
     _prepare(samples, choices, options)
+    if len(plan.runs) > 1 and not options.trainer:
+        samples.jobs = 1  # The runs will have the cores.
 
-    # Run 0 makes the model. The others repeat the whole procedure without the rows they score.
-    runs, run = range(1 + len(plan.folds)), partial(_run, samples, options, plan, choices)
+    runs, run = plan.runs, partial(_run, samples, options, plan, choices)
     if options.trainer:  # It uses every core, and shows its own progress.
         results = list(map(run, runs))
     else:
         results = list(track(map_tasks(run, runs, jobs=jobs), "Fitting models", len(runs)))
     [model] = [model for model, _ in results if model]
-    folds = [fold for _, fold in results if fold]
+    folds = [fold for _, own in results for fold in own]
 
     model = held_out.with_scores(model, samples, folds, plan, options)
     model = baseline.with_verdict(model)
@@ -85,6 +89,8 @@ def fit(
     if model.fixed and model.is_readable:
         with single_threaded():
             model = with_checks(model, samples, options.seed, jobs)
+    if options.pixel_size:
+        model = with_frame(model, samples)
     if taught:
         model = taught.with_warnings(model, samples, is_seen)
     if dataset.test is None:
@@ -108,22 +114,23 @@ def _prepare(samples: Samples, choices: Choices, options: Options) -> None:
         samples.prepare(
             [encoder for encoder, own in wanted if own == fill_holes], fill_holes, isolate
         )
-    samples.jobs = samples.jobs if options.trainer else 1  # The runs will have the cores.
 
 
 def _run(
     samples: Samples, options: Options, plan: Plan, choices: Choices, run: int
-) -> tuple[BaseModel | None, Fold | None]:
+) -> tuple[BaseModel | None, list[Fold]]:
     """Give the model if this is run 0, and the answers for any rows that the run leaves out."""
-    rows, unseen = plan.folds[run - 1] if run else (plan.rows, plan.spared)
+    rows = plan.folds[run - 1][0] if run else plan.rows
     selection = select_model(samples, rows, choices.runs[run], options, run)
-    fold = None if unseen is None else held_out.answer(selection, unseen)
+    answers = held_out.answers_of(selection, plan, choices.runs, run)
     if run:
-        return None, fold
+        return None, answers
 
-    front, picked, fitter, _ = selection
-    sizes = build_classifiers(front, fitter, options.decline_rate)
+    front, picked, fitter = selection.front, selection.pick, selection.fitter
+    sizes = build_classifiers(front, fitter, options.decline_rate, bool(options.costs))
     features = samples.feature_set(fitter.chosen, shared_kinds(picked.matrix, fitter))
+    if features and options.channel:
+        features = replace(features, channel=options.channel)
     learned_from, folds, _ = fitter.validation
     chosen_on = f"{len(folds)}-fold cross-validation" if folds else "a part of the training images"
     record = Record(
@@ -135,10 +142,11 @@ def _run(
         notes=(*notes.on_size(selection), *samples.notes),
         gains=choices.gains,
         background=choices.background,
+        costs=options.costs,
     )
     classifier, checks = sizes[front.index(picked)], Checks(options.min_confidence)
     offered: tuple[Classifier, ...] = () if options.trainer else tuple(sizes)
-    return BaseModel(samples.classes, features, classifier, checks, record, offered), fold
+    return BaseModel(samples.classes, features, classifier, checks, record, offered), answers
 
 
 def _recalibrated(model: BaseModel, folds: list[Fold]) -> BaseModel:

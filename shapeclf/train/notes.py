@@ -24,7 +24,7 @@ def versions(further: Sequence[str] = ()) -> dict[str, str]:
 
 def on_size(selection: Selection) -> list[str]:
     """Say so if absolute size, which rules may not use unasked, would have helped."""
-    _, pick, _, search = selection
+    pick, search = selection.pick, selection.search
     sizes = [feature.name for feature in Size().features()]
     is_spare = set(sizes) <= set(search.spare) & set(pick.matrix.names)
     if not (found := search.gains_from(sizes, [pick]) if is_spare else []):

@@ -16,6 +16,7 @@ from shapeclf.features.size import Size
 from shapeclf.features.templates.amounts import MarkingAmounts
 from shapeclf.io.items import Item
 from shapeclf.model.checks import DECLINE_RATE, RATES
+from shapeclf.model.costs import Cost
 from shapeclf.segment.camera import Camera
 from shapeclf.segment.learn import learn_isolation
 from shapeclf.segment.settings import Isolation, Polarity
@@ -24,7 +25,16 @@ INSIDE = ("markings", "colour")
 USUAL = ("corners", "measures", "templates", *INSIDE)
 EXCEPTIONS = 3  # Conditions before the closest template.
 MAX_SIZE = 10_000
-RULE_SEARCH = ("features", "pixel_size", "unit", "max_size", "max_conditions", "exclude", "effort")
+RULE_SEARCH = (
+    "features",
+    "pixel_size",
+    "unit",
+    "max_size",
+    "max_conditions",
+    "exclude",
+    "effort",
+    "costs",
+)
 
 
 class Trainer:
@@ -69,17 +79,19 @@ class Options(msgspec.Struct, frozen=True):
     masks: str | None = None
     roi: tuple[int, int, int, int] | None = None
     background: str | None = None
+    channel: int | None = None
     fill_holes: bool | None = None
     rotate: bool | None = None
     mirror: bool | None = None
     unstretch: bool | None = None
     pixel_size: float | None = None
-    unit: str = "px"
+    unit: str = "units"
     max_size: int | None = None
     max_conditions: int | None = None
     exclude: tuple[str, ...] = ()
     min_confidence: float = 0.5
     decline_rate: float = DECLINE_RATE
+    costs: tuple[Cost, ...] = ()
     cv: int | None = None
     effort: float = 1.0
     seed: int = 0
@@ -101,6 +113,7 @@ class Options(msgspec.Struct, frozen=True):
             ("least confidence", self.min_confidence, 0, 1),
             ("decline rate", self.decline_rate, 0, RATES[-1]),
             ("number of folds", self.cv, 2, 100),
+            ("channel", self.channel, 1, 65_535),
             ("effort", self.effort, 0.01, 1000),
         ]
         for name, value, low, high in limits:
@@ -125,12 +138,16 @@ class Options(msgspec.Struct, frozen=True):
         """Learn how shapes are found, unless a bank says; holes are filled later, if at all."""
         if not self.isolate or self.bank_isolation:
             return self.bank_isolation
-        asked = Isolation(self.polarity, self.keep, camera=Camera.of(self.roi, self.background))
+        asked = Isolation(
+            self.polarity, self.keep, camera=Camera.of(self.roi, self.background, self.channel)
+        )
         return learn_isolation(items, asked, self.masks, self.seed, jobs)
 
     @property
     def _fixed(self) -> dict[str, FeatureKind]:
-        kinds = fixed_kinds() | {"size": Size(self.pixel_size or 1.0, self.unit)}
+        kinds = fixed_kinds() | {
+            "size": Size(self.pixel_size, self.unit) if self.pixel_size else Size()
+        }
         if self.bank:
             kinds["elements"] = self.bank
         if not self.isolate:
