@@ -30,6 +30,8 @@ LIMITS = {DOCUMENT: 16 << 20, ARRAYS: 256 << 20}
 """The most bytes that each member may unpack to."""
 MAX_VALUES = 500_000
 """Values in the document, counted by its commas and opening brackets."""
+MAX_CLASSES = 5_000
+"""As many as those limits have room for. Training refuses more before it starts."""
 MAX_INDEX = 1 << 20
 """Bytes in the zip's list of members, and in the list of arrays."""
 MAX_USED = 1 << 30
