@@ -106,8 +106,8 @@ def _finish(
     print_sections(
         [*model_sections(model), *([effect_section(original, effect)] if effect else [])]
     )
-    for warning in edit_warnings(model):
+    for warning in edit_warnings(original, model):
         say(warning)
     say(f"Saved {output}." if output else "Nothing was saved; add -o NEW to keep these rules.")
-    if effect and effect.after.statuses["error"]:
+    if effect and effect.comparison.after.statuses["error"]:
         raise SystemExit(1)

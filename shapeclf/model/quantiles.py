@@ -87,6 +87,12 @@ class ClassQuantiles(msgspec.Struct, frozen=True, dict=True, eq=False):
         values = np.concatenate([self.values, other.values])
         return ClassQuantiles(self.names + other.names, values, self.owners, self.pooled)
 
+    def with_classes(self, count: int, names: Sequence[str]) -> "ClassQuantiles":
+        """The same with further classes and further features, of which nothing is known."""
+        room = (0, len(names)), (0, count), (0, 0)
+        values = np.pad(self.values, room, constant_values=np.nan)
+        return ClassQuantiles((*self.names, *names), values, self.owners, self.pooled)
+
     def of(self, name: str) -> np.ndarray:
         """One feature's quantiles, as ``(classes, levels)``."""
         if name not in self.owners:

@@ -1,6 +1,6 @@
 """Accuracy and what goes with it, from a confusion matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -9,6 +9,28 @@ import numpy as np
 from shapeclf._util.arrays import check_array
 
 Z = 1.96
+
+
+class Rate(NamedTuple):
+    """How often something happened among some images."""
+
+    events: int
+    among: int
+
+    @classmethod
+    def total(cls, rates: Iterable["Rate"]) -> "Rate":
+        return cls(*map(sum, zip((0, 0), *rates, strict=True)))
+
+    @property
+    def share(self) -> float | None:
+        return self.events / self.among if self.among else None
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's 95% interval."""
+        middle = (self.events + Z**2 / 2) / (self.among + Z**2)
+        half = Z * (self.events * (1 - (self.share or 0)) + Z**2 / 4) ** 0.5 / (self.among + Z**2)
+        return max(round(middle - half, 9), 0.0), min(round(middle + half, 9), 1.0)
 
 
 class ClassScore(NamedTuple):
@@ -69,9 +91,7 @@ class Scores(msgspec.Struct, frozen=True, eq=False):
     @property
     def interval(self) -> tuple[float, float]:
         """Wilson's 95% interval for the accuracy."""
-        middle = (self.right + Z**2 / 2) / (self.images + Z**2)
-        half = Z * (self.right * (1 - self.accuracy) + Z**2 / 4) ** 0.5 / (self.images + Z**2)
-        return max(round(middle - half, 9), 0.0), min(round(middle + half, 9), 1.0)
+        return Rate(self.right, self.images).interval
 
     @property
     def classes(self) -> list[ClassScore]:

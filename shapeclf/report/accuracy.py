@@ -4,6 +4,7 @@ from typing import Any
 
 from shapeclf.model.model import BaseModel
 from shapeclf.model.scores import Scores
+from shapeclf.report.escapes import escapes_data, evaluation_section
 from shapeclf.report.sections import Block, Section, Table, counted, percent
 from shapeclf.train.evaluate import Evaluation
 
@@ -64,6 +65,11 @@ def warnings(evaluation: Evaluation) -> list[str]:
         found.append(
             f"The model does not know these classes, which count as wrong: {', '.join(unknown)}."
         )
+    if faults := evaluation.gate.faults_among([label for label, _ in evaluation.predictions]):
+        found.append(
+            f"These count as {evaluation.gate.catch_all}, since the model has no class of their "
+            f"name: {', '.join(faults)}."
+        )
     return found
 
 
@@ -80,6 +86,7 @@ def evaluation_sections(evaluation: Evaluation) -> list[Section]:
     ]
     sections = [
         Section("Accuracy", [accuracy_line(scores), *warnings(evaluation)]),
+        evaluation_section(evaluation),
         Section("Classes", [Table(["class", "images", "recall", "precision"], classes, "lrrr")]),
         Section("Confusion", confusion(scores)),
         Section("Declined", _declined(evaluation)),
@@ -123,6 +130,7 @@ def evaluation_data(model: BaseModel, evaluation: Evaluation) -> dict[str, Any]:
         "interval": scores.interval,
         "baseline": scores.baseline,
         "weakest": scores.weakest._asdict(),
+        **escapes_data(evaluation),
         "declined": evaluation.declined,
         "accepted_error": evaluation.accepted_error,
         "calibration_error": evaluation.calibration_error,

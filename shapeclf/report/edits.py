@@ -6,7 +6,8 @@ from shapeclf.features.base import match_name
 from shapeclf.model.classifier import Classifier
 from shapeclf.model.model import BaseModel
 from shapeclf.report.accuracy import warnings
-from shapeclf.report.sections import Block, Section, Table, percent
+from shapeclf.report.against import comparison_blocks
+from shapeclf.report.sections import Section, Table
 from shapeclf.rules.text import format_name
 from shapeclf.train.edit import available
 
@@ -29,23 +30,16 @@ def _usual(classifier: Classifier, name: str) -> str:
 
 
 def effect_section(original: BaseModel, effect: "Effect") -> Section:
-    """Size and accuracy before and after."""
-    sides = [("before", original, effect.before), ("after", effect.model, effect.after)]
-    rows = [
-        [side, str(model.size.total), f"{s.right:,} of {s.images:,}", percent(s.accuracy)]
-        for side, model, evaluation in sides
-        for s in [evaluation.scores()]
-    ]
-    blocks: list[Block] = [
-        Table(["", "size", "right", "accuracy"], rows, "lrrr"),
-        f"Answers mended: {effect.mended:,}. Answers broken: {effect.broken:,}.",
-    ]
-    return Section("What the edit did", [*blocks, *warnings(effect.after)])
+    """Size and accuracy before and after an edit, and the images on which it tells."""
+    blocks = comparison_blocks(original, effect.model, effect.comparison)
+    return Section("What the edit did", [*blocks, *warnings(effect.comparison.after)])
 
 
-def edit_warnings(model: BaseModel) -> list[str]:
+def edit_warnings(original: BaseModel, model: BaseModel) -> list[str]:
     """What a person who has just changed the rules should know."""
     rules, found = model.classifier.rules, []
+    if added := model.classes[len(original.classes) :]:
+        found.append(f"New classes: {', '.join(map(format_name, added))}.")
     given = {rules.otherwise, *(rule.label for rule in rules.rules)}
     if rules.otherwise is None:
         given |= {

@@ -34,7 +34,8 @@ def with_verdict(model: BaseModel) -> BaseModel:
         return model
     guessed = scores.confusion[:, :-1]
     truth, guesses = np.divmod(np.repeat(np.arange(guessed.size), guessed.ravel()), len(guessed))
-    if len(np.unique(truth)) < 2 or not is_guesswork(truth == guesses, truth, CLEAR_HELD_OUT):
+    right, has_costs = truth == guesses, bool(model.record.costs)
+    if len(np.unique(truth)) < 2 or not is_guesswork(right, truth, CLEAR_HELD_OUT, has_costs):
         return model
     marked = replace(model.classifier, is_guesswork=True)
     sizes = tuple(marked if one is model.classifier else one for one in model.sizes)

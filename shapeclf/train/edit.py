@@ -1,12 +1,12 @@
 """Put other rules in force, and forget every figure that described the old ones."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
 from shapeclf.errors import ShapeclfError
-from shapeclf.features.base import FeatureKind
+from shapeclf.features.base import FeatureKind, match_name
 from shapeclf.model.checks import LEEWAY, Familiarity
 from shapeclf.model.classifier import Classifier, rule_features
 from shapeclf.model.model import BaseModel
@@ -52,6 +52,36 @@ def with_classifier(model: BaseModel, classifier: Classifier) -> BaseModel:
     return replace(model, classifier=classifier, record=_forgetting(model))
 
 
+def with_classes(model: BaseModel, added: Sequence[str]) -> BaseModel:
+    """The same model with further classes, which have no training images and no templates."""
+    if not added:
+        return model
+    matches = [match_name(label) for label in added]
+
+    def widened(kind: FeatureKind) -> FeatureKind:
+        own = getattr(kind, "classes", None)
+        is_matched = own and match_name(own[0]) in (one.name for one in kind.features())
+        return replace(kind, classes=(*own, *added)) if own and is_matched else kind
+
+    def wider(one: Classifier) -> Classifier:
+        names = matches if match_name(model.classes[0]) in available(model, one) else []
+        quantiles = one.quantiles.with_classes(len(added), names)
+        return replace(one, quantiles=quantiles, templates=one.templates and widened(one.templates))
+
+    contacts = model.checks.most_contact
+    return replace(
+        model,
+        classes=(*model.classes, *added),
+        fixed=model.fixed and replace(model.fixed, kinds=tuple(map(widened, model.fixed.kinds))),
+        classifier=wider(model.classifier),
+        sizes=tuple(map(wider, model.sizes)),
+        checks=replace(
+            model.checks, most_contact=contacts and (*contacts, *[max(contacts)] * len(added))
+        ),
+        record=replace(model.record, counts=(*model.record.counts, *[0] * len(added))),
+    )
+
+
 def with_rules(
     model: BaseModel, base: Classifier, rules: RuleList, dropped: Collection[str] = ()
 ) -> BaseModel:
@@ -86,6 +116,7 @@ def _forgetting(model: BaseModel) -> Record:
         record.settings,
         record.versions,
         record.chosen_on,
+        costs=record.costs,
         edited=True,
         fingerprinted=record.fingerprinted if record.edited else tuple(model.names),
     )

@@ -3,6 +3,7 @@
 The other lines are blanked before the rules are parsed, so mistakes keep their line and column.
 """
 
+import difflib
 import itertools
 import os
 from collections.abc import Iterator
@@ -19,9 +20,11 @@ from shapeclf.rules.parse import MAX_TEXT, check_length, parse_rules, suggest
 from shapeclf.rules.text import format_name, format_rules
 from shapeclf.rules.tokens import Source, Token, tokenize
 from shapeclf.rules.tree import RuleList
-from shapeclf.train.edit import available, of_size, with_rules
+from shapeclf.train.edit import available, of_size, with_classes, with_rules
 
 HEADING = "templates:"
+ALIKE = 0.7  # A new class whose name is so like an old one's is taken for a slip.
+MOST_ADDED = 100
 
 
 def model_text(model: BaseModel, size: int | None = None) -> str:
@@ -58,10 +61,12 @@ def edit(model: BaseModel, text: str, name: str = "rules", size: int | None = No
     """The model with the rules and templates of some text, called ``name`` in messages.
 
     The text starts from ``size``, or the size that it names, or else the rules in force. If it
-    does not mention templates, it keeps them all.
+    does not mention templates, it keeps them all. An answer that is no class of the model
+    becomes one.
     """
     check_length(text, name)
     script = _Script(Source(text, name))
+    model = with_classes(model, script.added(model, size))
     base = script.base(model, size)
     features = available(model, base)
     rules = parse_rules(
@@ -76,12 +81,13 @@ def edit(model: BaseModel, text: str, name: str = "rules", size: int | None = No
 
 @dataclass
 class _Script:
-    """The lines of a text, sorted into those on sizes, those on templates, and rules."""
+    """The lines of a text, sorted into those on sizes, classes and templates, and rules."""
 
     source: Source
     size: Token | None = None
     lists_templates: bool = False
     templates: list[Token] = field(default_factory=list)
+    declared: list[Token] = field(default_factory=list)
     rule_tokens: list[Token] = field(default_factory=list)
     spans: list[tuple[int, int]] = field(default_factory=list)
 
@@ -97,6 +103,8 @@ class _Script:
             elif words[0] == "template":
                 self.lists_templates = True
                 self.templates.append(self.argument(line, 1, "template NAME"))
+            elif words[0] == "class" and line[1].kind != "keyword":
+                self.declared.append(self.argument(line, 1, "class NAME"))
             else:
                 self.rule_tokens += line
                 continue
@@ -129,6 +137,28 @@ class _Script:
         except ShapeclfError as error:
             fault = str(error)
             raise self.source.error(token.start, fault[0].lower() + fault[1:]) from None
+
+    def added(self, model: BaseModel, size: int | None) -> list[str]:
+        """The answers that the model lacks. One that looks like a slip must be declared."""
+        features = available(model, self.base(model, size))
+        rules = parse_rules(self.rules_text(), features=features, source=self.source.name)
+        answers = dict.fromkeys([*(rule.label for rule in rules.rules), rules.otherwise])
+        added = [name for name in answers if name is not None and name not in model.classes]
+        if len(added) > MOST_ADDED:
+            raise ShapeclfError(
+                f"{self.source.name} adds {len(added):,} classes, and the limit is {MOST_ADDED}. "
+                "Check that it is for this model."
+            )
+        known, declared = [c.casefold() for c in model.classes], [t.text for t in self.declared]
+        for name in (name for name in added if name not in declared):
+            if not name or difflib.get_close_matches(name[:200].casefold(), known, cutoff=ALIKE):
+                token = next(token for token in self.rule_tokens if token.text == name)
+                raise self.source.error(
+                    token.start,
+                    f"there is no class {token}. {suggest(name, model.classes)} "
+                    f"To add one, write the line: class {format_name(name)}",
+                )
+        return added
 
     def dropped(self, model: BaseModel, base: Classifier, rules: RuleList) -> set[str]:
         """The templates that were in use and are no longer listed; the rules must do without."""

@@ -10,6 +10,7 @@ import numpy as np
 from shapeclf._util.output import PathLike, say
 from shapeclf.io.collection import stream_labelled
 from shapeclf.io.tables import CsvTable
+from shapeclf.model.gate import Gate
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import (
     Batches,
@@ -33,24 +34,33 @@ class Evaluation:
     """Running totals over labelled predictions.
 
     ``seen`` are the training images; ``familiar`` counts their returns, and ``near_copies`` those
-    of other images that are nearly the same.
+    of other images that are nearly the same. ``predictions`` counts by the label as it was given.
     """
 
     classes: tuple[str, ...]
     seen: Seen
+    gate: Gate = field(default_factory=lambda: Gate(()))
     familiar: int = 0
     near_copies: int = 0
     accepted_wrong: int = 0
     statuses: Counter[str] = field(default_factory=Counter)
     worst: list[Prediction] = field(default_factory=list)
+    predictions: Counter[tuple[str, str | None]] = field(default_factory=Counter)
     _pairs: Counter[tuple[str, str | None]] = field(default_factory=Counter)
     _by_confidence: np.ndarray = field(default_factory=lambda: np.zeros((STEPS + 1, 2), np.int64))
+
+    @classmethod
+    def of(cls, model: BaseModel) -> "Evaluation":
+        """Totals of nothing yet, for a model's predictions."""
+        return cls(model.classes, model.record.seen, Gate.of(model))
 
     def add(self, predictions: Sequence[Prediction]) -> None:
         """Count a batch."""
         for one in predictions:
-            is_wrong = one.guess != one.label
-            self._pairs[str(one.label), one.guess] += 1
+            truth = self.gate.truth(one.label, one.guess)
+            is_wrong = one.guess != truth
+            self._pairs[str(truth), one.guess] += 1
+            self.predictions[str(one.label), one.prediction] += 1
             self.statuses[one.status] += 1
             self.accepted_wrong += is_wrong and one.status == "ok"
             if one.confidence is not None:
@@ -156,7 +166,7 @@ def _recognised(model: BaseModel, path: PathLike, batches: Batches) -> Batches:
 
 def evaluate(model: BaseModel, batches: Batches) -> Evaluation:
     """Tally labelled predictions, naming each unreadable image on standard error."""
-    evaluation = Evaluation(model.classes, model.record.seen)
+    evaluation = Evaluation.of(model)
     for batch in batches:
         evaluation.add(batch)
         for error in filter(None, (one.error for one in batch)):

@@ -1,5 +1,6 @@
 """Measure an edited model afresh on labelled data, beside the model that it came from."""
 
+import dataclasses
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,24 +12,23 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.io.collection import stream_labelled
 from shapeclf.model.classifier import Classifier
 from shapeclf.model.confidence import Calibration, confidence_inputs, support_of
+from shapeclf.model.gate import Gate
 from shapeclf.model.margin import margins
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import takes_as_table
 from shapeclf.model.prediction import Prediction
 from shapeclf.model.quantiles import ClassQuantiles
+from shapeclf.train.against import Comparison, compare
 from shapeclf.train.baseline import CLEAR_HELD_OUT, is_guesswork
 from shapeclf.train.evaluate import Evaluation, evaluate, predict_labelled
 from shapeclf.train.robustness import measure_robustness
 
 
 class Effect(NamedTuple):
-    """The measured model, how both models did, and how many answers the edit mended and broke."""
+    """The measured model, how it did beside the one before, and how the data were read."""
 
     model: BaseModel
-    before: Evaluation
-    after: Evaluation
-    mended: int
-    broken: int
+    comparison: Comparison
     reading: str
 
 
@@ -41,14 +41,19 @@ def remeasure(
     """
     batches, reading = predict_labelled(edited, data, jobs)
     new = list(chain.from_iterable(batches))
-    after = evaluate(edited, iter([new]))
-    if not (answered := [one for one in new if one.guess is not None]):
+    if original is edited:
+        after = evaluate(edited, iter([new]))
+        comparison = Comparison(after, after, [], [])
+    else:
+        comparison = compare(original, edited, iter([new]), data, jobs)
+        after = comparison.after
+    answered = [
+        dataclasses.replace(one, label=after.gate.truth(one.label, one.guess))
+        for one in new
+        if one.guess is not None
+    ]
+    if not answered:
         raise ShapeclfError(f"No image in {data} could be classified. Give other labelled data.")
-    old = new
-    if original is not edited:
-        old = list(chain.from_iterable(predict_labelled(original, data, jobs)[0]))
-    before = Evaluation(original.classes, original.record.seen)
-    before.add(old)
 
     model = edited
     if model.classifier.validation is None:
@@ -58,10 +63,11 @@ def remeasure(
     if model.record.edited or model.record.held_out is None:
         model = replace(model, record=replace(model.record, held_out=after.scores(_method(after))))
     if model.record.edited and not takes_as_table(model, data):
-        robustness = measure_robustness(model, list(stream_labelled(data).items), 0, jobs)
+        faults = after.gate.faults_among([label for label, _ in after.predictions])
+        items = [item for item in stream_labelled(data).items if item.label not in faults]
+        robustness = measure_robustness(model, items, 0, jobs) if items else None
         model = replace(model, record=replace(model.record, robustness=robustness))
-    gains = [(b.guess == b.label) - (a.guess == a.label) for a, b in zip(old, new, strict=True)]
-    return Effect(model, before, after, gains.count(1), gains.count(-1), reading)
+    return Effect(model, comparison, reading)
 
 
 def _method(evaluation: Evaluation) -> str:
@@ -87,12 +93,13 @@ def _calibrated(model: BaseModel, answered: list[Prediction], familiar: int) -> 
     )
     calibration = replace(fitted, in_training=min(familiar, fitted.rows))
     truth = np.unique([str(one.label) for one in answered], return_inverse=True)[1]
+    is_gate = bool(Gate.of(model).passing)
     return replace(
         model.classifier,
         support=support,
         quantiles=quantiles,
         calibration=calibration,
-        is_guesswork=bool(truth.any()) and is_guesswork(right, truth, CLEAR_HELD_OUT),
+        is_guesswork=bool(truth.any()) and is_guesswork(right, truth, CLEAR_HELD_OUT, is_gate),
     )
 
 

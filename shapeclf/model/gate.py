@@ -1,0 +1,77 @@
+"""A model as a gate on a line: which classes pass, and how often the wrong parts do."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from shapeclf.model.costs import DEFECTIVE
+from shapeclf.model.model import BaseModel
+from shapeclf.model.scores import Rate, Scores
+
+CATCH_ALLS = (DEFECTIVE, "reject")  # Classes that stand for any fault.
+GOOD_NAMES = ("good", "ok", "pass")
+BAD_NAMES = (*CATCH_ALLS, "bad", "faulty", "fail", "ng", "nok")
+
+Tally = Mapping[tuple[str, str | None], int]
+"""Counts by true class and answer, which is None where none was given."""
+
+
+class Gate(NamedTuple):
+    """The classes that pass; and the class that stands for any fault, if there is one."""
+
+    classes: tuple[str, ...]
+    passing: tuple[str, ...] = ()
+    catch_all: str | None = None
+
+    @classmethod
+    def of(cls, model: BaseModel) -> "Gate":
+        """Go by the class that is inspected against, else by names, else by the dearest mistake."""
+        classes, known = model.classes, model.fixed.catalogue if model.fixed else {}
+        passing = [c for c in classes if f"deviation.{c}" in known]
+        passing = passing or [c for c in classes if c.casefold() in GOOD_NAMES]
+        if not passing and any(c.casefold() in BAD_NAMES for c in classes):
+            passing = [c for c in classes if c.casefold() not in BAD_NAMES]
+        if not passing and (costs := model.record.costs):
+            dearest = max(costs, key=lambda cost: max(cost.amount, 1 / cost.amount))
+            passing = [dearest.guess if dearest.amount >= 1 else dearest.truth]
+        catch_alls = (c for name in CATCH_ALLS for c in classes if c.casefold() == name)
+        return cls(classes, tuple(passing), next(catch_alls, None))
+
+    def truth(self, label: str | None, guess: str | None) -> str | None:
+        """The class that an image counts as. A type of fault that the model lacks is any fault.
+
+        >>> gate = Gate(("chipped", "defective", "good"), ("good",), "defective")
+        >>> [gate.truth("crack", guess) for guess in gate.classes]
+        ['chipped', 'defective', 'defective']
+        """
+        if label in self.classes or self.catch_all is None:
+            return label
+        return self.catch_all if guess is None or guess in self.passing else guess
+
+    def errors(self, tally: Tally) -> tuple[Rate, Rate]:
+        """The faulty parts that passed, and the good parts that did not."""
+        passed = self.passed(tally)
+        faulty, good = (
+            Rate.total(rate for label, rate in passed.items() if (label in self.passing) == side)
+            for side in (False, True)
+        )
+        return faulty, Rate(good.among - good.events, good.among)
+
+    def passed(self, tally: Tally) -> dict[str, Rate]:
+        """How many passed of each true class."""
+        events, among = Counter[str](), Counter[str]()
+        for (label, answer), count in tally.items():
+            among[label] += count
+            events[label] += count * (answer in self.passing)
+        return {label: Rate(events[label], among[label]) for label in sorted(among)}
+
+    def faults_among(self, labels: Collection[str]) -> list[str]:
+        """The true classes that count as the catch-all."""
+        return sorted(set(labels).difference(self.classes)) if self.catch_all else []
+
+
+def tally_of(scores: Scores) -> Tally:
+    """The cells of a confusion matrix that count anything."""
+    guesses = (*scores.labels, None)
+    cells = zip(*scores.confusion.nonzero(), strict=True)
+    return {(scores.labels[i], guesses[j]): int(scores.confusion[i, j]) for i, j in cells}
