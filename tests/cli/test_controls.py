@@ -77,7 +77,7 @@ def washers(tmp_path_factory, cli):
     """Two close classes, whose names mean nothing, and new faults as large as their difference."""
     folder = tmp_path_factory.mktemp("washers")
     write(folder / "train", 15, 0, narrow={}, wide={"bore": 23})
-    faults = {"shifted": {"offset": 4}, "faceted": {"corners": 12}, "oval": {"oval": 0.85}}
+    faults = {"shifted": {"offset": 4}, "faceted": {"corners": 8}, "oval": {"oval": 0.85}}
     write(folder / "new", 4, 1, narrow={}, wide={"bore": 23}, **faults)
     cli("evolve-rules", folder / "train", "-o", folder / "m", *QUICK)
     return folder
