@@ -9,7 +9,7 @@ import numpy as np
 from shapeclf.features.templates.subspaces import STRANGENESS
 from shapeclf.model import flaws
 from shapeclf.model.columns import Columns, match_table
-from shapeclf.model.quantiles import ClassQuantiles
+from shapeclf.model.quantiles import LEVELS, ClassQuantiles
 from shapeclf.model.record import Share
 from shapeclf.rules import tree
 from shapeclf.rules.tree import RuleList
@@ -131,10 +131,10 @@ class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 name,
                 quantiles.of(name)[label],
                 0.15 + 4 / count,
-                max(least, share * np.nanmin(quantiles.of(name)[label])) * (1 + 3 / count),
+                _leeway(name, quantiles.of(name)[label]) * (1 + 3 / count),
             )
             for label, count in enumerate(np.bincount(labels))
-            for name, (least, share) in LEEWAY.items()
+            for name in LEEWAY
             if count
         ]
         return cls(None, tuple(ranges))
@@ -170,6 +170,13 @@ class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 else outside & (answers == classes.index(limit.label))
             )
         return strange
+
+
+def _leeway(name: str, quantiles: np.ndarray) -> float:
+    """The misfit's room is for ragged edges, so a class that has them has used some already."""
+    least, share = LEEWAY[name]
+    used = quantiles[-1] - quantiles[LEVELS.index(0.5)] if name == "ellipse_misfit" else 0
+    return float(max(least - used, share * quantiles[0]))
 
 
 class Sight(NamedTuple):
