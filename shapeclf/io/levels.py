@@ -6,7 +6,7 @@ import numpy as np
 DEPTHS = (1, 8, 10, 12, 14, 16)  # Bits that masks and cameras really use.
 OVERSHOOT = 0.5  # Noise and filters push floats on the scale 0 to 1 this far past its ends.
 FLAT = 16  # Grey levels; less than this is no contrast.
-FAINT = 8  # Grey levels; an 8-bit image within so few holds numbers, or nothing.
+FAINT = 8  # Grey levels; two values so close are the numbers of a mask.
 NO_DATA = 1e30  # Floats beyond this stand for missing values.
 HOT = 16  # Pixels in clusters, beside any lone ones, that a camera's faults may account for.
 DARKEST_CUTOUT = 160  # Black in a cut-out becomes this, to stay apart from its black background.
@@ -22,7 +22,7 @@ def to_uint8(values: np.ndarray) -> np.ndarray:
     """
     if values.dtype == np.uint8:
         row = values[len(values) // 2, :: values.shape[1] // 16 + 1].tobytes()
-        if max(row) - min(row) >= FAINT:  # As in nearly every image, which then costs nothing.
+        if max(row) - min(row) >= FLAT:  # As in nearly every image, which then costs nothing.
             return values
     pixels = on_scale(values)
     if not _may_hide(values, pixels):
@@ -41,13 +41,14 @@ def to_uint8(values: np.ndarray) -> np.ndarray:
 
 
 def _may_hide(values: np.ndarray, pixels: np.ndarray) -> bool:
-    """A quick test that nearly every image fails. 8 bits are meant to be seen as they are."""
+    """A quick test that nearly every image fails. 8 bits pass only as a mask, or near black."""
     if values.dtype == np.bool_:
         return False
     if values.dtype == np.uint8:
         low, high = int(pixels.min()), int(pixels.max())
-        is_faint = 0 < high - low < FAINT
-        return is_faint and (high < FLAT or not ((pixels > low) & (pixels < high)).any())
+        if 0 < high - low < FAINT and not ((pixels > low) & (pixels < high)).any():
+            return True
+        return low < min(high, FLAT) and np.count_nonzero(pixels >= FLAT) <= _spared(pixels)
     down, across = (side // HOT for side in pixels.shape[:2])
     if not down * across:
         return True
@@ -62,13 +63,17 @@ def _ends(plane: np.ndarray) -> tuple[float, float]:
     if plane.size < HOT**2:
         return float(plane.min()), float(plane.max())
     plane = _without_lone(plane)
-    spared = min(HOT, plane.size // HOT**2)
+    spared = _spared(plane)
     if plane.dtype == np.uint8:
         below = cv2.calcHist([plane], [0], None, [256], [0, 256]).cumsum(dtype=float)
         low, high = np.searchsorted(below, [spared + 1, below[-1] - spared])
         return float(low), float(high)
     ranked = np.sort(plane, axis=None)
     return float(ranked[spared]), float(ranked[-1 - spared])
+
+
+def _spared(pixels: np.ndarray) -> int:
+    return min(HOT, pixels.size // HOT**2)
 
 
 def _without_lone(plane: np.ndarray) -> np.ndarray:

@@ -1,11 +1,13 @@
-"""Decode with Pillow the formats other than PNG and TIFF."""
+"""Open with Pillow the formats other than PNG and TIFF, and decode most of them with it."""
 
+import re
 from typing import BinaryIO
 
 import cv2
 import numpy as np
 from imagecodecs import jpeg2k_decode
 from PIL import Image, UnidentifiedImageError
+from simplejpeg import decode_jpeg
 
 from shapeclf._util.host import ignoring_warnings
 from shapeclf.io.decoded import ORIENTATION, X_RESOLUTION, Y_RESOLUTION, Decoded, aspect_of
@@ -14,6 +16,7 @@ from shapeclf.io.faults import RefusedError, check_extent
 DECODERS = ("JPEG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "JPEG2000")
 HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")
 LOSSY = ("JPEG", "MPO", "AVIF", "HEIF")
+LOST_DATA = re.compile("premature end of data|bad (Huffman|arithmetic) code|instead of RST")
 
 
 def decode_other(file: BinaryIO, indices: bool, max_side: int | None) -> Decoded:
@@ -76,6 +79,8 @@ def _pixels(image: Image.Image, file: BinaryIO, max_side: int | None) -> tuple[n
         wanted = next((s for s in (2, 4) if long_side <= s * max_side), 8)
         image.draft(None, (max(image.width // wanted, 1), max(image.height // wanted, 1)))
         scale = image.decoderconfig[0] if image.decoderconfig else 1  # type: ignore[attr-defined]
+    if image.format in ("JPEG", "MPO") and (values := _jpeg(image, file)) is not None:
+        return values, scale
     image.load()
 
     if "transparency" in image.info and not image.mode.startswith("I"):
@@ -89,6 +94,25 @@ def _pixels(image: Image.Image, file: BinaryIO, max_side: int | None) -> tuple[n
     if image.mode in ("RGB", "RGBA") and (factor := reduction(max(image.size), max_side)) > 1:
         image, scale = image.reduce(factor), scale * factor  # Spares two copies at full size.
     return np.asarray(image), scale
+
+
+def _jpeg(image: Image.Image, file: BinaryIO) -> np.ndarray | None:
+    """The same pixels as Pillow's, which does not pass on what libjpeg finds to be missing.
+
+    None leaves to Pillow a file that is unusual but whole.
+    """
+    file.seek(0)
+    width, height = image.size
+    try:
+        space = {"L": "GRAY", "CMYK": "CMYK"}.get(image.mode, "RGB")
+        values = decode_jpeg(file.read(), space, min_height=height, min_width=width)
+    except ValueError as error:
+        if LOST_DATA.search(str(error)):
+            raise
+        return None
+    if image.mode == "CMYK" or values.shape[:2] != (height, width):
+        return None
+    return values[..., 0] if image.mode == "L" else values
 
 
 def _grey_palette(image: Image.Image) -> np.ndarray | None:

@@ -49,6 +49,8 @@ RANGES = {
     "no data": np.where(MASK, 5.0, -3.4e38).astype(np.float32),
     "NaN around": np.where(MASK, 0.0, np.nan),
     "1 and 2": MASK + np.uint8(1),
+    "0 and 1 with hot pixels": spoilt(MASK.astype(np.uint8), 255),
+    "dim 8 bits": RANDOM.normal(2 + 6 * COVER, 0.6).clip(0).astype(np.uint8),
     "0 and 2": MASK * np.uint8(2),
     "254 and 255": ~MASK.astype(np.uint8),
     "1 and 2 in 16 bits": MASK + np.uint16(1),
@@ -215,3 +217,14 @@ def test_no_flipped_bit_of_a_png_is_accepted(tmp_path, capfd, caplog):
         with pytest.raises(ShapeclfError, match="damaged"):
             read_image(path)
     assert capfd.readouterr().err == caplog.text == ""
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+def test_a_jpeg_may_hold_padding_but_may_not_lack_data(tmp_path, mode):
+    Image.fromarray(NOISE.astype(np.uint8)).convert(mode).save(path := tmp_path / "a.jpg")
+    whole, pixels = path.read_bytes(), read_image(path).pixels
+    path.write_bytes(whole[:-2] + bytes(50) + whole[-2:])
+    assert_array_equal(read_image(path).pixels, pixels)
+    path.write_bytes(whole[:-1500] + whole[-2:])
+    with pytest.raises(ShapeclfError, match="truncated or damaged"):
+        read_image(path)
