@@ -20,6 +20,7 @@ from shapeclf.io.collection import Dataset, Subset, find_labelled
 from shapeclf.io.inputs import Images, as_items, is_one_array
 from shapeclf.io.items import Item
 from shapeclf.io.read import Source
+from shapeclf.model.costs import parse_costs
 from shapeclf.model.explain import Explanation
 from shapeclf.model.prediction import Prediction
 from shapeclf.model.probabilities import predict_proba
@@ -45,17 +46,21 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         A folder of true masks, named like the files of ``X``; an image of the empty scene.
     roi : (x, y, width, height) or None
         The part of each image to search.
+    channel : int or None
+        The one to read of images with several, from 1.
     fill_holes, rotate, mirror, unstretch : bool or None
         What the model ignores; None is chosen on validation.
     pixel_size, unit
         The width of a pixel, which lets rules use absolute size.
+    costs
+        What mistakes cost, as for ``--cost``: ``["bad:good=50"]``.
     measure : bool
         Also put a held-out accuracy in the model's report. It changes no rule, and on a small set
         takes several times as long as the rest.
     random_state : int, RandomState or None
         An integer is the command's ``--seed``.
     n_jobs : int or None
-        Processes to use: None is one, and -1 one for each core. It never changes a result.
+        Processes to use: None is one, -1 one a core, -2 all but one. It never changes a result.
 
     Attributes
     ----------
@@ -86,12 +91,14 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         masks: PathLike | None = None,
         roi: tuple[int, int, int, int] | None = None,
         background: PathLike | None = None,
+        channel: int | None = None,
         fill_holes: bool | None = None,
         rotate: bool | None = None,
         mirror: bool | None = None,
         unstretch: bool | None = None,
         pixel_size: float | None = None,
-        unit: str = "px",
+        unit: str = "units",
+        costs: Names = (),
         min_confidence: float = 0.5,
         decline_rate: float = 0.04,
         effort: float = 1.0,
@@ -109,12 +116,14 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         self.masks = masks
         self.roi = roi
         self.background = background
+        self.channel = channel
         self.fill_holes = fill_holes
         self.rotate = rotate
         self.mirror = mirror
         self.unstretch = unstretch
         self.pixel_size = pixel_size
         self.unit = unit
+        self.costs = costs
         self.min_confidence = min_confidence
         self.decline_rate = decline_rate
         self.effort = effort
@@ -183,8 +192,11 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         settings |= {k: os.fspath(v) for k, v in settings.items() if isinstance(v, os.PathLike)}
         # Parameter grids hold NumPy's numbers, which tolist makes Python's.
         plain = {name: np.asarray(value).tolist() for name, value in settings.items()}
+        costs = plain.pop("costs")
+        costs = parse_costs([costs] if isinstance(costs, str) else costs or ())
         try:
-            return msgspec.convert(plain | {"seed": int(seed)}, Options)
+            options = msgspec.convert(plain | {"seed": int(seed)}, Options)
+            return msgspec.structs.replace(options, costs=costs)
         except msgspec.ValidationError as error:
             raise ShapeclfError(f"A parameter of ShapeClassifier is wrong: {error}") from error
 

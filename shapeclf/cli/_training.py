@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import click
 
-from shapeclf.cli import _isolation
+from shapeclf.cli import _isolation, _options
 
 CHOSEN = "  [default: chosen on validation]"
 OPTIONS = [
@@ -13,6 +13,7 @@ OPTIONS = [
         default=True,
         help="Find, centre and scale the shape, or take images as they are.",
     ),
+    _options.channel,
     _isolation.polarity,
     _isolation.keep,
     click.option(

@@ -73,6 +73,7 @@ PLOT_SUFFIXES = (".png", ".svg", ".pdf")
     metavar="FILE.png",
     help="Draw the bank, and the first image's activation map and descriptor.",
 )
+@options.channel
 @options.jobs
 @options.scheduler
 @options.force
@@ -84,6 +85,7 @@ def command(
     features: str | None,
     templates: tuple[Path, ...],
     plot: Path | None,
+    channel: int | None,
     jobs: int | None,
     scheduler: str | None,
     force: bool,
@@ -100,12 +102,15 @@ def command(
       shapeclf describe train --angles 60,90 --template-size 15 --rotations 72 --grid 4
       shapeclf describe train --template hook.png --cost ncc --alpha 6
       shapeclf describe train/triangle/0000.png --engine opencv --plot how.png
-      shapeclf describe train --features corners,measures
+      shapeclf describe train --features corners,measures --channel 2
       shapeclf describe new-photos --model parts.model
       shapeclf describe train --bank elements.model -o elements.csv
       shapeclf describe /shared/scans -o cells.csv --scheduler tcp://localhost:8786
     """
+    from msgspec.structs import replace
+
     from shapeclf.io.collection import find_images
+    from shapeclf.io.items import on_channel
     from shapeclf.model.table import TableSettings, settings_path, write_table
 
     if plot and (plot.suffix.lower() not in PLOT_SUFFIXES or plot == output):
@@ -119,7 +124,9 @@ def command(
         settings = _of_model(model) if model else _of_bank(str(bank))
     else:
         settings = TableSettings.all_of(_feature_set(features, grid))
-    items = find_images(images)
+    if channel:
+        settings = replace(settings, features=replace(settings.features, channel=channel))
+    items = on_channel(find_images(images), settings.features.channel)
     if plot:
         _plot(grid, first := next(items), plot)
         items = chain([first], items)

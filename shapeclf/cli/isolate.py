@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @_isolation.masks
 @_isolation.roi
 @_isolation.background
+@options.channel
 @_objects.search
 @options.seed
 @options.jobs
@@ -32,6 +33,7 @@ def command(
     masks: str | None,
     roi: tuple[int, int, int, int] | None,
     background: str | None,
+    channel: int | None,
     search: "Search | None",
     seed: int,
     jobs: int | None,
@@ -48,15 +50,16 @@ def command(
     Examples:
       shapeclf isolate photos -o found
       shapeclf isolate cells -o found --polarity dark --keep main --fill-holes --force
-      shapeclf isolate cells -o found --masks drawn --seed 1
+      shapeclf isolate cells -o found --masks drawn --seed 1 --channel 2
       shapeclf isolate belt -o found --roi 100,50,640,480 --background empty.png
       shapeclf isolate trays -o found --objects --min-size 40 --split
       shapeclf isolate pages -o found --objects --gap 30
       shapeclf isolate masks -o found --objects --labels
     """
     from shapeclf.io.collection import find_images
+    from shapeclf.io.items import on_channel
+    from shapeclf.io.owned import check_folder
     from shapeclf.report.isolated import write_isolated
-    from shapeclf.report.owned import check_folder
     from shapeclf.segment.camera import Camera
     from shapeclf.segment.learn import learn_isolation
     from shapeclf.segment.settings import Isolation
@@ -64,8 +67,8 @@ def command(
     if search:
         options.refuse_given(["masks"], "--objects")
     check_folder(output, force, [*images, *filter(None, [masks, background])])
-    items = list(find_images(images))
-    isolation = Isolation(**settings, camera=Camera.of(roi, background))
+    items = list(on_channel(find_images(images), channel))
+    isolation = Isolation(**settings, camera=Camera.of(roi, background, channel))
     if not search:
         isolation = learn_isolation(items, isolation, masks, seed, jobs)
     statuses = write_isolated(items, isolation, search, output, jobs)

@@ -32,6 +32,13 @@ PATH = click.Path(path_type=Path, readable=False)
     help="The share of familiar images that may be declined as unfamiliar, from 0 to 0.5.  "
     "[default: the model's]",
 )
+@click.option(
+    "--pixel-size",
+    metavar="LENGTH",
+    help="The width of this camera's pixels, such as 0.05mm, for a model that was trained with "
+    "one.  [default: the model's, at its own resolution alone]",
+)
+@options.channel
 @click.option("--strict", is_flag=True, help="Exit with status 3 if any answer is declined.")
 @click.option("--crops", type=PATH, metavar="DIR", help="Sort crops into a folder for each guess.")
 @_objects.search
@@ -49,6 +56,8 @@ def command(
     images: tuple[str, ...],
     min_confidence: float | None,
     decline_rate: float | None,
+    pixel_size: str | None,
+    channel: int | None,
     strict: bool,
     search: "Search | None",
     jobs: int | None,
@@ -67,12 +76,15 @@ def command(
       shapeclf predict parts.model new-photos -o answers.csv --crops sorted
       shapeclf predict parts.model one.jpg two.jpg --min-confidence 0.9 --strict
       shapeclf predict leaves.model new-leaves --decline-rate 0.01
+      shapeclf predict nuts.model other-camera --pixel-size 0.04mm
+      shapeclf predict cells.model stacks --channel 2
       shapeclf predict parts.model tray.jpg --objects --min-size 40 --split --overlay seen.png
       shapeclf predict cells.model masks --objects --labels --counts counts.csv
       shapeclf predict pen.model page.png --objects --gap 30
       ls inbox/*.jpg | shapeclf predict parts.model -
       shapeclf predict parts.model /shared/scans -o answers.csv --scheduler tcp://localhost:8786
     """
+    from shapeclf.model.scale import with_pixel_size
     from shapeclf.model.storage import load
     from shapeclf.report.predictions import Destinations, answer_lines, write_predictions
 
@@ -85,7 +97,9 @@ def command(
             "--overlay, --counts and --scheduler."
         )
     outputs.check(force, model_file, images)
-    model = load(model_file)
+    model = load(model_file, channel)
+    if pixel_size is not None:
+        model = with_pixel_size(model, pixel_size)
     if min_confidence is not None:
         model = model.with_min_confidence(min_confidence)
     if decline_rate is not None:

@@ -89,7 +89,7 @@ def command(
     \b
     Examples:
       shapeclf train-hmt parts -o parts.model --plot elements.png
-      shapeclf train-hmt parts -o small.model --element-size 13 --elements 2 --alpha 8
+      shapeclf train-hmt parts -o small.model --element-size 13 --elements 2 --alpha 8 --channel 2
       shapeclf train-hmt digits -o digits.model --upright --no-mirror --keep-holes --keep all
       shapeclf train-hmt pen -o pen.model --unstretch --polarity dark --group-by '(\\w+)_\\d+\\.png'
       shapeclf train-hmt scans -o scans.model --no-isolate --image-size 28 --min-confidence 0.9

@@ -128,7 +128,7 @@ def read_scene(item: Item, isolation: Isolation, search: Search) -> Scene:
     ids = count_ids(picture.values, colours=True) if search.labels is None else 0
     scene = None
     if search.labels or ids:
-        scene = _from_labels(read_labels(item.source), isolation, search, item.path)
+        scene = _from_labels(read_labels(item.source, item.channel), isolation, search, item.path)
         if ids and sum(len(one.shape.pieces) for one in scene.objects) > 2 * ids + 2:
             if picture.values.ndim == 2:
                 raise ShapeclfError(
