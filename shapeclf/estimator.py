@@ -192,8 +192,7 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         settings |= {k: os.fspath(v) for k, v in settings.items() if isinstance(v, os.PathLike)}
         # Parameter grids hold NumPy's numbers, which tolist makes Python's.
         plain = {name: np.asarray(value).tolist() for name, value in settings.items()}
-        costs = plain.pop("costs")
-        costs = parse_costs([costs] if isinstance(costs, str) else costs or ())
+        costs = parse_costs(plain.pop("costs") or ())
         try:
             options = msgspec.convert(plain | {"seed": int(seed)}, Options)
             return msgspec.structs.replace(options, costs=costs)

@@ -146,8 +146,8 @@ def _drafting(path: PathLike, check: Callable[[], None] = lambda: None) -> Itera
             return
         except FileExistsError:
             cause = f"{name} appeared during the run, and was left as it is."
-        except PermissionError:
-            cause = f"{name} cannot be replaced; another program may have it open."
+        except OSError as error:
+            cause = f"{name} cannot be replaced ({error.strerror}); a program may have it open."
         except ShapeclfError as error:
             cause = str(error)
         raise DivertedError(f"{cause} The result is kept as {_keep_beside(draft, target)}.")
