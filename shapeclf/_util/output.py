@@ -78,7 +78,8 @@ def _naming_faults(path: PathLike) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        remedy = "Check its permissions" if isinstance(error, PermissionError) else "Make room"
+        is_barred = isinstance(error, PermissionError | FileExistsError | NotADirectoryError)
+        remedy = "Check the path and its permissions" if is_barred else "Make room"
         raise ShapeclfError(
             f"{os.fspath(path)} was not written: {error.strerror or error}. "
             f"{remedy}, or choose another place."

@@ -117,7 +117,7 @@ def test_each_line_is_answered_before_the_next_is_sent(spawn, rules_model, flawe
     paths = [odd, flawed / "d.png", *([flawed / "missing", flawed, "a\0b"] if objects else [])]
     answers = []
     for path in paths:
-        process.stdin.write(b"\n" + os.fsencode(path) + b"\r\n")
+        process.stdin.write(os.fsencode(path) + b"\r\n")
         process.stdin.flush()
         answers.append(json.loads(process.stdout.readline()))
     assert process.communicate()[0] == b"" and process.returncode == (1 if objects else 3)

@@ -126,8 +126,8 @@ def test_mistakes_are_named(tmp_path):
     with pytest.raises(ShapeclfError, match="not a training checkpoint"):
         train(checkpoint=notes)
     assert notes.read_text() == "keep me"
-    with pytest.raises(ShapeclfError, match="Cannot write"):
-        train(checkpoint=tmp_path / "missing" / "run")
+    with pytest.raises(ShapeclfError, match="run was not written"):
+        train(checkpoint=notes / "run")
     with pytest.raises(ShapeclfError, match="epochs is 0"):
         Recipe(epochs=0)
 
