@@ -27,7 +27,7 @@ from shapeclf.features.templates.learn import class_matches, learn
 from shapeclf.features.templates.metric import Metric, unit
 from shapeclf.features.templates.poses import PolarPoses
 from shapeclf.features.templates.sketch import SIDE, placement
-from shapeclf.features.templates.subspaces import STRANGENESS, Subspaces, ambiguity
+from shapeclf.features.templates.subspaces import STRANGENESS, Subspaces
 from shapeclf.segment.shape import Shape
 
 TEMPLATES_A_CLASS = (1, 2, 3.5, 5.5)
@@ -170,7 +170,9 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         scores, poses = self._match(encoded)
         scores[labels[:, None] != self.labels] = -np.inf
         posed = self._posed(encoded, scores, poses)
-        return msgspec.structs.replace(self, subspaces=Subspaces.fit(posed, labels))
+        return msgspec.structs.replace(
+            self, subspaces=Subspaces.fit_both(posed, labels, self.metric)
+        )
 
     @cached_property
     def _class_of(self) -> dict[str, int]:
@@ -224,7 +226,7 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         values = class_matches(scores, labels, len(self.classes))
         if self.subspaces and STRANGENESS in names:
             posed, closest = self._posed(encoded, scores, poses), labels[scores.argmax(axis=1)]
-            strangeness = self.subspaces.strangeness(posed, closest) * ambiguity(values)
+            strangeness = self.subspaces.strangeness(posed, closest, self.metric, values)
             values = np.column_stack([values, strangeness.round(3)])
         return values[:, [-1 if name == STRANGENESS else self._class_of[name] for name in names]]
 

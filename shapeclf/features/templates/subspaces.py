@@ -5,11 +5,13 @@ Templates are trained to tell classes apart, which makes them poor judges of wha
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Annotated
 
 import msgspec
 import numpy as np
 
 from shapeclf._util.arrays import check_array
+from shapeclf.features.templates.metric import Metric
 
 STRANGENESS = "strangeness"
 """The feature that `Subspaces.strangeness` gives."""
@@ -19,8 +21,11 @@ DIRECTIONS = 8  # Of a cluster; at most one for two shapes, so that none can be 
 MOST_ROWS = 400  # Means and directions in all, which bounds the file.
 LEAST_SPREAD = 0.02  # Of a unit descriptor; flawless training shapes must not make it brittle.
 OWN_SHARE = 0.75  # The weight of a cluster's own spread, beside the usual one, in its scale.
+WHITENED_OWN_SHARE = 0.4  # Whitening has evened the clusters out already.
 SLIGHT = 0.06  # A squared distance that fewer pixels, or a softer edge, may cause in any shape.
 CLEAR_LEAD, AMBIGUITY = 10, 0.04  # Points of match, and what each that is missing costs.
+
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class Subspaces(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fields=True):
@@ -35,12 +40,19 @@ class Subspaces(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
         Orthogonal rows of any length; those that a cluster does not use are 0.
     scales : float32, (clusters,)
         The squared distance that counts as a strangeness of 1.
+    whitened
+        The same in the templates' metric, which sees small differences where a class never varies.
+    whitened_share, ambiguity_share
+        The powers to which that second error, and `ambiguity`, count.
     """
 
     labels: tuple[int, ...]
     means: np.ndarray
     directions: np.ndarray
     scales: np.ndarray
+    whitened: "Subspaces | None" = None
+    whitened_share: Share = 0.6
+    ambiguity_share: Share = 1.0
 
     def __post_init__(self) -> None:
         check_array("cluster means", self.means, np.float32, most=1e3)
@@ -55,9 +67,19 @@ class Subspaces(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
             raise ValueError(f"{count} clusters have arrays of the shapes {shapes}")
         if self.scales.min(initial=1) < 1e-6 or np.any(np.diff(self.labels) < 0):
             raise ValueError("the clusters have no scale, or are out of order")
+        if self.whitened and self.whitened.means.shape[1] != self.means.shape[1]:
+            raise ValueError("the whitened clusters differ in width")
 
     @classmethod
-    def fit(cls, rows: np.ndarray, labels: np.ndarray) -> "Subspaces":
+    def fit_both(cls, rows: np.ndarray, labels: np.ndarray, metric: Metric) -> "Subspaces":
+        """`fit` posed descriptors as they are, and whitened."""
+        whitened = cls.fit(metric.apply(rows), labels, WHITENED_OWN_SHARE)
+        return msgspec.structs.replace(
+            cls.fit(rows, labels), whitened=whitened, ambiguity_share=0.5
+        )
+
+    @classmethod
+    def fit(cls, rows: np.ndarray, labels: np.ndarray, own_share: float = OWN_SHARE) -> "Subspaces":
         """Learn from posed descriptors in random order, by k-means and PCA within each class."""
         present, counts = np.unique(labels, return_counts=True)
         allowed = max(MOST_ROWS // len(present), 2)
@@ -77,7 +99,7 @@ class Subspaces(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
             owners,
             np.array([cluster.mean(axis=0) for cluster in clusters], np.float32),
             np.array([_directions(cluster, depth) for cluster in clusters]),
-            (spreads**OWN_SHARE * usual ** (1 - OWN_SHARE)).astype(np.float32),
+            (spreads**own_share * usual ** (1 - own_share)).astype(np.float32),
         )
 
     @property
@@ -92,7 +114,21 @@ class Subspaces(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
         axes /= np.linalg.norm(axes, axis=2, keepdims=True).clip(1)
         return axes.swapaxes(1, 2)
 
-    def strangeness(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def strangeness(
+        self, rows: np.ndarray, labels: np.ndarray, metric: Metric, matches: np.ndarray
+    ) -> np.ndarray:
+        """A geometric mean of the two `errors` of posed descriptors, and their `ambiguity`."""
+        found = plain = self.errors(rows, labels)
+        if self.whitened:
+            share = self.whitened_share
+            found = plain ** (1 - share) * self.whitened.errors(metric.apply(rows), labels) ** share
+            # Whitening magnifies whatever flawless training shapes lack, however slight it is.
+            found = np.minimum(
+                found, np.where(plain < self.slight, (plain + self.slight) / 2, found)
+            )
+        return found * ambiguity(matches) ** self.ambiguity_share
+
+    def errors(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Each posed descriptor's reconstruction error in the nearest cluster of its given class.
 
         It is in units of that cluster's scale, so ragged classes are allowed more than neat ones.
