@@ -147,8 +147,8 @@ def test_a_model_or_families_choose_the_columns(cli, shape_folder, rules_model):
 def test_the_settings_of_a_table_from_format_1_are_read(cli, shape_folder, tmp_path):
     table = tmp_path / "old.csv"
     cli("describe", shape_folder, "--features", "corners,measures", "-o", table, "-j", 1)
-    lines = [line.rpartition(",") for line in table.read_text().splitlines()]
-    assert lines[0][2] == "teeth"  # Which format 1 did not have.
+    lines = [line.rsplit(",", 4) for line in table.read_text().splitlines()]
+    assert lines[0][1] == "teeth"  # Format 1 ended before it.
     table.write_text("\n".join(line[0] for line in lines))
     settings_path(table).write_text(
         '{"features":{"kinds":[{"kind":"corners"},{"kind":"measures"}],"isolation":'
