@@ -1,9 +1,10 @@
 """What a model declines: strangers, spoilt images, and as few familiar ones as it can.
 
-    python benchmarks/declines.py FOLDER [--sets NAME ...] [--seed 0] [--most 6000]
+    python benchmarks/declines.py FOLDER [--sets NAME ...] [--seed 0] [--most 6000] [--within-train]
 
 FOLDER holds NAME/train/CLASS/* and NAME/test/CLASS/*. Models are trained on train, on one core,
-and scored on test. Prints Markdown tables; `measure` gives the same figures as a dictionary.
+and scored on test, or with --within-train, which is the one to design by, on a part of train that
+is set aside. Prints Markdown tables; `measure` gives the same figures as a dictionary.
 """
 
 import argparse
@@ -24,6 +25,7 @@ from shapeclf.train.fit import fit
 from shapeclf.train.options import Options
 
 SETS = ("hand-drawn", "digits", "mpeg7", "leaves")
+FILMED = "four-shapes"  # Which conditions alone classify.
 CATCH_ALL = "other"  # A class of this name is withheld alone; otherwise every second class is.
 SPOILT = 300  # Test images of each set.
 OUTLINE = ("corners", "measures", "templates")  # These sets are silhouettes and line drawings.
@@ -68,9 +70,31 @@ def known_classes(items):
 
 
 def strangers(model, test):
-    """The shares declined of the images of other classes, and of the model's own."""
+    """The shares declined of the images of other classes, and of the model's own.
+
+    The last is of strangers again, at the strangeness that 5% of these familiar images pass. It
+    tells a poor score from a limit that these images do not suit.
+    """
     sides = ([i.source for i in test if (i.label in model.classes) == own] for own in (False, True))
-    return dict(zip(("strangers", "familiar"), (declined(model, s) for s in sides), strict=True))
+    answers = [model.predict_many(side) for side in sides]
+    shares = [float(np.mean([one.status != "ok" for one in side])) for side in answers]
+    figures = dict(zip(("strangers", "familiar"), shares, strict=True))
+    if "strangeness" in model.names:
+        at = model.names.index("strangeness")
+        foreign, own = ([one.values[at] for one in side if one.guess] for side in answers)
+        figures["at_5"] = float(np.mean(foreign > np.quantile(own, 0.95)))
+    return figures
+
+
+def parts(folder, within_train):
+    """Items to train on and to score. The end of each class keeps neighbouring files together."""
+    data, classes = find_labelled(folder), {}
+    if not within_train:
+        return data.train.items, data.test.items
+    for item in data.train.items:
+        classes.setdefault(item.label, []).append(item)
+    cuts = [(own, round(0.7 * len(own))) for own in classes.values()]
+    return [i for own, at in cuts for i in own[:at]], [i for own, at in cuts for i in own[at:]]
 
 
 def wrong_and_ok(model, items, seed):
@@ -119,25 +143,33 @@ def generated(seed):
     return {k: {n: declined(m, images) for n, images in shown.items()} for k, m in models.items()}
 
 
-def measure(folder, sets=SETS, seed=0, most=6000):
+def on_paper(model, test, seed):
+    """The shares declined of a real set's own images, and of generated ones in dark on bright."""
+    random, own = np.random.default_rng(seed), [i.source for i in test if i.label in model.classes]
+    return {"familiar": declined(model, own)} | {
+        kind: declined(model, [255 - drawn(kind, random) for _ in range(100)])
+        for kind in ("octagon", "scribble", "letter")
+    }
+
+
+def measure(folder, sets=SETS, seed=0, most=6000, within_train=False):
     """Every figure, as shares from 0 to 1. ``most`` caps the training images of a set.
 
     Strangers are shown to a model of half the classes, and spoilt images to one of them all. For a
     set with a catch-all class, the model without that class serves for both.
     """
     figures = {"strangers": {}, "spoilt": {}, "drawn": generated(seed)}
+    if Path(folder, FILMED).is_dir():
+        items, test = parts(Path(folder, FILMED), within_train)
+        figures["drawn"][f"`{FILMED}`"] = on_paper(train(items, seed), test, seed)
     for name in sets:
-        data = find_labelled(Path(folder, name))
-        items, test = sample(data.train.items, most, seed), data.test.items
+        items, test = parts(Path(folder, name), within_train)
+        items = sample(items, most, seed)
         known = known_classes(items)
         model = train([item for item in items if item.label in known], seed)
         figures["strangers"][name] = strangers(model, test)
         if any(item.label == CATCH_ALL for item in items):
-            random = np.random.default_rng(seed)
-            figures["drawn"][f"`{name}`"] = {"familiar": figures["strangers"][name]["familiar"]} | {
-                kind: declined(model, [255 - drawn(kind, random) for _ in range(100)])
-                for kind in ("octagon", "scribble", "letter")
-            }
+            figures["drawn"][f"`{name}`"] = on_paper(model, test, seed)
         else:
             model = train(items, seed)
         familiar = sample([item for item in test if item.label in model.classes], SPOILT, seed)
@@ -147,7 +179,7 @@ def measure(folder, sets=SETS, seed=0, most=6000):
 
 
 def print_tables(figures):
-    print_header("Set", "Strangers declined", "Familiar images declined")
+    print_header("Set", "Strangers declined", "Familiar images declined", "Strangers, at 5%")
     for name, row in figures["strangers"].items():
         print_row(f"`{name}`", *(f"{share:.1%}" for share in row.values()))
     print()
@@ -167,6 +199,7 @@ def main():
     parser.add_argument("--sets", nargs="*", default=SETS)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--most", type=int, default=6000, help="training images of a set")
+    parser.add_argument("--within-train", action="store_true")
     print_tables(measure(**vars(parser.parse_args())))
 
 
