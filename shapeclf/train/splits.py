@@ -52,24 +52,46 @@ def split(
 ) -> list[Split]:
     """Cut rows into up to ``count`` folds, dealing whole groups to where their classes are fewest.
 
-    ``labels`` and ``groups`` are indexed by row. A single group gives no folds.
+    Neighbouring rows are often of one lot, person or film. So a class goes on filling one fold
+    until that has its share, starting at a random row. ``labels`` and ``groups`` are indexed by
+    row. A single group gives no folds.
+
+    >>> [check for _, check in split(np.arange(9), np.zeros(9, int), np.arange(9), 3, seed=3)]
+    [array([1, 2, 3]), array([4, 5, 6]), array([0, 7, 8])]
     """
-    _, member = np.unique(groups[rows], return_inverse=True)
+    _, first, member = np.unique(groups[rows], return_index=True, return_inverse=True)
     sizes = np.bincount(member)
     count = min(count, len(sizes))
     if count < 2:
         return []
     own = np.split(labels[rows][np.argsort(member, kind="stable")], sizes.cumsum()[:-1])
     rarity = 1 / np.bincount(labels[rows]).clip(1)
+    shares = np.bincount(member, rarity[labels[rows]])
     held, totals = np.zeros((count, len(rarity))), np.zeros(count)
-    fold_of = np.empty(len(sizes), int)
-    order = np.random.default_rng(seed).permutation(len(sizes))
-    for group in order[np.argsort(-sizes[order], kind="stable")]:
-        crowding = held[:, own[group]].sum(axis=1).round(9)
-        fold_of[group] = fold = np.lexsort((totals, crowding))[0]
+    fold_of, filling = np.empty(len(sizes), int), dict[int, int]()
+    starts = np.random.default_rng(seed).random(len(rarity))
+    leads = labels[rows][first]
+    places = _rank(first, leads) / np.bincount(leads)[leads]
+    # Groups that could upset the balance are dealt first.
+    bulk = np.where((sizes > 1) & (shares > 0.5 / count), shares, 0)
+    for group in np.lexsort(((places - starts[leads]) % 1, leads, -bulk.round(9))):
+        crowding = held[:, own[group]].mean(axis=1).round(9)
+        fold = filling.get(leads[group])
+        if fold is None or crowding[fold] + shares[group] / 2 > 1 / count:
+            fold = np.lexsort((totals, crowding))[0]
+        fold_of[group] = filling[leads[group]] = fold
         np.add.at(held[fold], own[group], rarity[own[group]])
         totals[fold] += sizes[group]
-    return [(rows[fold_of[member] != fold], rows[fold_of[member] == fold]) for fold in range(count)]
+    used = np.unique(fold_of)
+    return [(rows[fold_of[member] != fold], rows[fold_of[member] == fold]) for fold in used]
+
+
+def _rank(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each value's place among those with its label."""
+    order = np.lexsort((values, labels))
+    places = np.empty(len(order), int)
+    places[order] = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    return places
 
 
 def holdout(
