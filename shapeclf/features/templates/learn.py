@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from shapeclf.features.templates.metric import Metric, unit
-from shapeclf.features.templates.poses import OUTLINE, PolarPoses
+from shapeclf.features.templates.poses import PolarPoses
 
-CANDIDATES = 120  # Shapes a class among which the first templates are picked.
+CANDIDATES = 120  # Shapes a class among which the first templates are picked; half, for one each.
 AVERAGED = 600  # Shapes a class that go into the averages and the metric.
 REFINE_FROM = 12  # Shapes a class; with fewer, averages do as well on new shapes.
-BATCH, EPOCHS, MOST_STEPS = 128, 12, 3000
-RATE, MOMENTUM, SHARPNESS = 0.02, 0.8, 40.0
-MARKINGS_EPOCHS, MARKINGS_RATE = 5, 0.04  # Wide descriptors gain nothing from more passes.
+BATCH, EPOCHS, MOST_STEPS = 128, 5, 3000
+RATE, MOMENTUM, SHARPNESS = 0.04, 0.8, 40.0
 MARGIN = 0.1  # The lead over its rivals that the right template is trained to have.
 
 
@@ -39,7 +38,8 @@ def learn(
     """
     random = np.random.default_rng(seed)
     members = [random.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)]
-    first = _medoids(rows, [group[:CANDIDATES] for group in members], weights, count, poses)
+    most = CANDIDATES if count > len(members) else CANDIDATES // 2
+    first = _medoids(rows, [group[:most] for group in members], weights, count, poses)
     sample = np.concatenate([group[:AVERAGED] for group in members])
     metric, templates = _average(
         rows[sample],
@@ -101,23 +101,19 @@ def _average(
     bends_weight: float,
 ) -> tuple[Metric, np.ndarray]:
     """Align each shape with the closest template of its class, and average; twice over."""
-    metric: Metric | None = None
-    residuals = np.empty(rows.shape, np.float32)
-    for _ in range(2):
-        targets = metric.apply(templates) if metric else unit(templates)
-        templates = templates.copy()
-        for label in np.unique(owners):  # A class at a time, which stays in the cache.
-            ours, theirs = np.flatnonzero(labels == label), np.flatnonzero(owners == label)
-            own = rows[ours].astype(np.float32)
-            scores, pose = poses.match(metric.apply(own) if metric else own, targets[theirs])
+    residuals, templates = np.empty(rows.shape, np.float32), templates.copy()
+    for label in np.unique(owners):  # A class at a time, which stays in the cache.
+        ours, theirs = np.flatnonzero(labels == label), np.flatnonzero(owners == label)
+        own, means = rows[ours].astype(np.float32, copy=False), templates[theirs]
+        for _ in range(2):
+            scores, pose = poses.match(own, unit(means))
             best = scores.argmax(axis=1)
             aligned = poses.apply(own, pose[np.arange(len(ours)), best])
             share = (np.arange(len(theirs))[:, None] == best).astype(np.float32)
             totals = share.sum(axis=1, keepdims=True)
-            means = np.where(totals > 0, share @ aligned / totals.clip(1), templates[theirs])
-            templates[theirs], residuals[ours] = means, aligned - means[best]
-        metric = Metric.fit(rows, residuals, poses.blocks, bends_weight)
-    assert metric
+            means = np.where(totals > 0, share @ aligned / totals.clip(1), means)
+        templates[theirs], residuals[ours] = means, aligned - means[best]
+    metric = Metric.fit(rows, residuals, poses.blocks, bends_weight)
     return metric, metric.apply(templates)
 
 
@@ -132,8 +128,7 @@ def _refine(
 ) -> np.ndarray:
     """Descend the cross-entropy: pull the right templates closer and push rivals away."""
     batches = -(-len(rows) // BATCH)
-    epochs, rate = (EPOCHS, RATE) if poses.blocks == OUTLINE else (MARKINGS_EPOCHS, MARKINGS_RATE)
-    steps = min(epochs * batches, MOST_STEPS)
+    steps = min(EPOCHS * batches, MOST_STEPS)
     velocity = np.zeros_like(templates)
     for step in range(steps):
         if step % batches == 0:
@@ -151,5 +146,5 @@ def _refine(
         gradient = poses.sums(some, pull * (np.abs(pull) > 0.01), best_pose)
         gradient -= templates * (gradient * templates).sum(axis=1, keepdims=True)
         velocity = MOMENTUM * velocity + gradient
-        templates = unit(templates + rate * (1 - step / steps) * velocity)
+        templates = unit(templates + RATE * (1 - step / steps) * velocity)
     return templates
