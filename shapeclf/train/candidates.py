@@ -22,6 +22,8 @@ CLOSEST = RuleList((), None)
 FEW_CLASSES = 12  # With more, no list of conditions is as readable as a template a class.
 CLEAR = 2.5  # Standard errors; the best of several lists is compared, so chance needs more room.
 MAX_ROWS = 12_000  # That rules are evolved on.
+GLANCE = 0.15  # The effort of a first search, which is all that a hopeless one gets.
+HOPELESS = 0.03  # How far under the bar its training accuracy must then be.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,8 @@ class RuleSearch:
         plain = [name for name in self.allowed(first) if not (has_closest and name in matches)]
         found = []
         if is_few and (self.options.max_conditions != 0 or not has_closest):
-            found += self.evolve(first, plain, closest=False)
+            bar = self._closest(first).accuracy if sizes else 0
+            found += self.evolve(first, plain, closest=False, bar=bar)
         for place, (learner, count) in enumerate(sizes):
             if any(one.right.all() and one.size <= count for one in found):
                 break
@@ -64,7 +67,7 @@ class RuleSearch:
             if not best.right.all():
                 found += self.evolve(best.matrix, self.allowed(best.matrix), closest=True)
             if is_few and best.size < 2 * self.classes + 2:
-                found += self.evolve(first, self.allowed(first), closest=False)
+                found += self.evolve(first, self.allowed(first), closest=False, needs=matches)
             elif not is_few and all(one.size > self.max_size for one in found):
                 found += self.evolve(first, plain, closest=False)
         if not (found := [one for one in found if one.size <= self.max_size]):
@@ -85,18 +88,17 @@ class RuleSearch:
         can_gain = mcnemar_z(np.ones(len(base.right)), base.right, base.weights) >= CLEAR
         closest, accuracy = tree.uses_closest(base.rules), base.right.mean()
         if can_gain:
-            more += self.evolve(base.matrix, [*plain, *names], closest)
+            more += self.evolve(base.matrix, [*plain, *names], closest, base.accuracy, names)
         if (
             self.classes <= FEW_CLASSES
             and (closest or not can_gain)
             and (or_shortens or accuracy < 0.9)
         ):
-            more += self.evolve(base.matrix, [*plain, *names], closest=False)
+            more += self.evolve(base.matrix, [*plain, *names], False, base.accuracy, names)
         return [
             one
             for one in more
             if one.size <= self.max_size
-            and set(names) & set(tree.feature_names(one.rules))
             and (
                 mcnemar_z(one.right, base.right, base.weights) >= CLEAR
                 or (or_shortens and one.size < base.size)
@@ -108,23 +110,43 @@ class RuleSearch:
         names = (name for name in matrix.names if name not in self.spare)
         return [name for name in names if not excluded(name, self.options.exclude)]
 
-    def evolve(self, matrix: FeatureMatrix, names: Sequence[str], closest: bool) -> list[Candidate]:
-        """Evolve lists on all the rows, and again in each trial to see how each size holds up."""
+    def evolve(
+        self,
+        matrix: FeatureMatrix,
+        names: Sequence[str],
+        closest: bool,
+        bar: float = 0,
+        needs: Collection[str] = (),
+    ) -> list[Candidate]:
+        """Evolve lists on all the rows, and again in each trial to see how each size holds up.
+
+        ``bar`` is the accuracy to beat. Only lists that name one of ``needs``, if any, are kept.
+        """
         options = self.options
         usual = EXCEPTIONS if closest else max(12, 2 * self.classes, options.max_size or 0)
         most = usual if options.max_conditions is None else options.max_conditions
         taken = size_of(CLOSEST, matrix.kinds, matrix.classes).templates if closest else 0
         most = min(most, self.max_size - taken) if names else 0
 
-        def lists(rows: np.ndarray, most: int) -> dict[int, RuleList]:
+        rows, effort = self.validation.rows, options.effort * (0.3 if closest else 1)
+
+        def lists(rows: np.ndarray, most: int, effort: float) -> dict[int, RuleList]:
             rows = np.sort(np.random.default_rng(options.seed).permutation(rows)[:MAX_ROWS])
             problem = matrix.problem(rows, names, closest)
-            effort = options.effort * (0.3 if closest else 1)
             return evolve(problem, max_conditions=max(most, 0), seed=options.seed, effort=effort)
 
-        whole = lists(self.validation.rows, most)
+        whole = lists(rows, most, GLANCE * effort) if bar and not closest else {}
+        if whole and _accuracy(whole[max(whole)], matrix, rows) < bar - HOPELESS:
+            effort *= GLANCE
+        else:
+            whole = lists(rows, most, effort)
+        if needs:
+            whole = {n: one for n, one in whole.items() if set(needs) & {*tree.feature_names(one)}}
+        if not whole:
+            return []
         # A little room above a size helps the search to find the best list of that size.
-        trials = [lists(fit, min(max(whole) + 3, most)) for fit, _ in self.validation.trials]
+        most = min(max(whole) + 3, most)
+        trials = [lists(fit, most, effort) for fit, _ in self.validation.trials]
         return [
             self._validate(rules, matrix, [t[max(n for n in t if n <= count)] for t in trials])
             for count, rules in whole.items()
@@ -141,3 +163,8 @@ class RuleSearch:
         truth = matrix.labels[self.validation.checked]
         size = size_of(rules, matrix.kinds, matrix.classes).total
         return Candidate(rules, matrix, size, counterparts, answers == truth, class_weights(truth))
+
+
+def _accuracy(rules: RuleList, matrix: FeatureMatrix, rows: np.ndarray) -> float:
+    truth = matrix.labels[rows]
+    return float(np.average(matrix.apply(rules, rows)[0] == truth, weights=class_weights(truth)))

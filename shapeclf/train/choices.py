@@ -18,8 +18,8 @@ from shapeclf.train.splits import Split
 from shapeclf.train.validation import Validation
 from shapeclf.train.views import ViewSearch
 
-MAX_ROWS = 2500  # Of each side of a trial; more would not change the choices.
-VIEW_FITTED, VIEW_CHECKED = 1000, 1400  # The same for markings, which cost far more.
+MAX_ROWS = 3000  # In all the trials; more would not change the choices.
+VIEW_ROWS = 1500  # The same for markings, which cost far more.
 MAX_JITTERED = 10_000  # Rows, past which copies would double a large memory.
 IMAGES_A_TEMPLATE = 25
 VIEW_TEMPLATES = 16
@@ -43,7 +43,7 @@ def choose(
     given, left_out = given_by(options), [rows[:0], *scored]
     if samples.is_table:
         return Choices([starting_point(given)] * len(left_out))
-    trials, seed = Validation.of(samples, rows, options).trials, options.seed
+    validation, seed = Validation.of(samples, rows, options), options.seed
     classes = count = len(np.unique(samples.labels[rows]))
     if Templates in options.learners:
         counts = Templates.template_counts(
@@ -52,20 +52,14 @@ def choose(
         count = max(counts[:3], default=classes)
         count = count if len(rows) >= IMAGES_A_TEMPLATE * count else classes
 
-    def thinned(trials: Sequence[Split], fitted: int, checked: int) -> list[Split]:
-        return [
-            (
-                stratified_sample(f, samples.labels, fitted, seed),
-                stratified_sample(c, samples.labels, checked, seed),
-            )
-            for f, c in trials
-        ]
+    def thinned(most: int) -> list[Split]:
+        kept = [stratified_sample(part, samples.labels, most, seed) for part in (rows, samples.val)]
+        is_kept = np.isin(np.arange(len(samples.labels)), np.concatenate(kept))
+        return validation.only(is_kept).trials
 
-    of_outline = Verdicts(samples, thinned(trials, MAX_ROWS, MAX_ROWS), count, seed)
-    enough = np.searchsorted(np.cumsum([len(check) for _, check in trials]), VIEW_CHECKED) + 1
-    few = thinned(trials[: max(int(enough), 2)], VIEW_FITTED, VIEW_CHECKED)
+    of_outline = Verdicts(samples, thinned(MAX_ROWS), count, seed)
     count = max(classes, min(VIEW_TEMPLATES, len(rows) // IMAGES_A_TEMPLATE))
-    search = ViewSearch(Verdicts(samples, few, count, seed), given, options)
+    search = ViewSearch(Verdicts(samples, thinned(VIEW_ROWS), count, seed), given, options)
 
     found = []
     with Progress("Choosing what to read and ignore", len(left_out)) as progress:
@@ -74,7 +68,8 @@ def choose(
             found.append(search.choose(second, first, choose_for_outline(first, given)))
             progress.advance()
     avoided = () if search.background is None else ("darkness",)  # It reads the background.
-    is_few = len(rows) <= MAX_JITTERED
-    runs = [one._replace(jittered=is_few and bool(one.views), avoided=avoided) for one, _ in found]
+    best = found[0][0]
+    is_jittered = bool(best.views) and len(rows) <= MAX_JITTERED
+    runs = [one._replace(jittered=is_jittered and one == best, avoided=avoided) for one, _ in found]
     background = None if search.background is None else round(search.background.mean().item(), 4)
     return Choices(runs, tuple(found[0][1]), background)

@@ -5,9 +5,11 @@ from functools import cache
 
 import numpy as np
 
+from shapeclf._util.parallel import map_threads
 from shapeclf.features.learning import Examples, Hyperparameters, LearnedKind, Learner
 from shapeclf.train.matrix import FeatureMatrix
 from shapeclf.train.samples import Samples
+from shapeclf.train.splits import Split
 from shapeclf.train.validation import Validation
 
 
@@ -51,10 +53,11 @@ class CrossFitter:
         """Add a learner's features, for the rows that are learned from and those checked."""
         samples, (rows, folds, _) = self.samples, self.validation
         quick = self.chosen._replace(jittered=False)  # Copies gain a little, at twice the cost.
-        fits = [
-            (learner.fit(samples.examples(fit, quick, self.seed), count), check)
-            for fit, check in (folds if learner.is_supervised else ())
-        ]
+
+        def fit_fold(fold: Split) -> tuple[LearnedKind, np.ndarray]:
+            return learner.fit(samples.examples(fold[0], quick, self.seed), count), fold[1]
+
+        fits = map_threads(fit_fold, folds if learner.is_supervised else (), jobs=samples.jobs)
         self.by_fold[learner, count] = [kind for kind, _ in fits]
         rest = np.setdiff1d(np.r_[rows, self.validation.checked], rows if fits else [])
         if len(rest):

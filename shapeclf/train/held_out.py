@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +19,15 @@ from shapeclf.rules import tree
 from shapeclf.train import leaks
 from shapeclf.train.behind import predict_known_rows
 from shapeclf.train.build import trial_inputs
+from shapeclf.train.compare import pick
+from shapeclf.train.crossfit import CrossFitter
 from shapeclf.train.evaluate import evaluate
 from shapeclf.train.options import Options
 from shapeclf.train.samples import Samples
-from shapeclf.train.selection import Selection
+from shapeclf.train.selection import Selection, select_model
 from shapeclf.train.splits import Split, holdout, split
 from shapeclf.train.taught import Taught
+from shapeclf.train.validation import Validation, fold_count
 
 FOLDS = 5
 ENOUGH = 1000  # Held-out rows, after which further folds add little.
@@ -43,49 +48,91 @@ class Fold(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """The rows of the final model, the folds to run beside it, and the rows it may be scored on."""
+    """The rows of the final model, the folds to score beside it, and the rows it may be scored on.
+
+    If the folds ``are_shared`` with the model's own validation, they need no runs of their own.
+    """
 
     rows: np.ndarray
     folds: list[Split]
     spared: np.ndarray | None = None
+    are_shared: bool = False
 
     @property
     def runs(self) -> range:
         """Run 0 makes the model. Others repeat the whole procedure without the rows they score."""
-        return range(1 + len(self.folds))
+        return range(1 if self.are_shared else 1 + len(self.folds))
 
     def exclude_seen(self, is_seen: np.ndarray) -> "Plan":
         """The same plan, scoring none of the rows that taught the given templates."""
         folds = [(fit, check[~is_seen[check]]) for fit, check in self.folds]
         spared = self.rows[:0] if self.spared is None else self.spared[~is_seen[self.spared]]
-        return Plan(self.rows, [f for f in folds if len(f[1])], spared if len(spared) else None)
+        folds = [fold for fold in folds if len(fold[1])]
+        return self._replace(folds=folds, spared=spared if len(spared) else None)
 
 
 def plan(samples: Samples, has_test: bool, options: Options) -> Plan:
-    """Nested cross-validation where images cannot be spared, and else a holdout."""
+    """Share the validation folds where they guide the choices; else nest others, or hold out."""
     rows, labels, groups, seed = samples.train, samples.labels, samples.groups, options.seed + 1
     if options.cv:
         return Plan(rows, split(rows, labels, groups, options.cv, seed))
     if has_test:
         return Plan(rows, [])
+    if not (options.trainer or len(samples.val)):
+        folds = split(rows, labels, groups, fold_count(rows), options.seed)
+        return Plan(rows, _enough(folds), are_shared=True)
     runs_once = options.trainer is not None and not options.trainer.is_repeatable
     tenth = holdout(rows, labels, groups, 10, seed) if runs_once or len(rows) >= PLENTY else None
     if tenth and (runs_once or len(tenth[1]) < len(rows) / 5):
         return Plan(tenth[0], [], tenth[1])
-    folds = split(rows, labels, groups, FOLDS, seed)
+    return Plan(rows, _enough(split(rows, labels, groups, FOLDS, seed)))
+
+
+def _enough(folds: list[Split]) -> list[Split]:
     sizes = np.cumsum([len(check) for _, check in folds])
-    return Plan(rows, folds[: np.searchsorted(sizes, ENOUGH * 0.95) + 1])
+    return folds[: np.searchsorted(sizes, ENOUGH * 0.95) + 1]
 
 
 def answers_of(
     selection: Selection, plan: Plan, runs: Sequence[Hyperparameters], run: int
 ) -> list[Fold]:
     """What one run adds to the held-out figure, given the hyperparameters of every fold."""
-    rows = plan.folds[run - 1][1] if run else plan.spared
-    return [] if rows is None else [answer(selection, rows)]
+    if run:
+        return [_answer(selection, plan.folds[run - 1][1])]
+    if not plan.are_shared:
+        return [] if plan.spared is None else [_answer(selection, plan.spared)]
+    return [_cross_picked(selection, *pair) for pair in zip(plan.folds, runs[1:], strict=True)]
 
 
-def answer(selection: Selection, rows: np.ndarray) -> Fold:
+def _cross_picked(selection: Selection, fold: Split, chosen: Hyperparameters) -> Fold:
+    """Answer a validation fold with the candidate that the other folds pick, as fitted without it.
+
+    This is the bias correction of Tsamardinos et al. (2018), with folds in place of the bootstrap.
+    """
+    (fit, rows), (candidates, _, fitter, search) = fold, selection
+    samples, validation = fitter.samples, fitter.validation
+    trial = next((i for i, t in enumerate(validation.trials) if np.isin(t[1], rows).any()), None)
+    if trial is not None and chosen.fill_holes == fitter.chosen.fill_holes:
+        others = ~np.isin(validation.checked, validation.trials[trial][1])
+        seen = [
+            replace(one, right=one.right[others], weights=one.weights[others]) for one in candidates
+        ]
+        picked = pick(seen, search.classes) if others.any() else selection.pick
+        rules, matrix = picked.counterparts[trial], picked.matrix
+        if chosen != fitter.chosen:
+            split = Validation(validation.rows, [fold], [fold]).only(samples.is_usable(chosen))
+            other = CrossFitter(samples, split, chosen, fitter.seed, fitter.run)
+            matrix = reduce(
+                lambda m, source: other.extend(m, *source), matrix.sources, other.fixed()
+            )
+        if set(tree.feature_names(rules)) <= set(matrix.names):
+            answers = np.where(samples.is_usable(chosen)[rows], matrix.apply(rules, rows)[0], -1)
+            return Fold(rows, answers, answers == samples.labels[rows], np.zeros(0), [])
+    # The rules do not carry over to what the other folds would have read.
+    return _answer(select_model(samples, fit, chosen, search.options, run=1), rows)
+
+
+def _answer(selection: Selection, rows: np.ndarray) -> Fold:
     """Classify held-out rows with a selection's pick."""
     rules, learned_from = selection.pick.rules, selection.fitter.validation.rows
     matrix = selection.fitter.unseen(selection.pick.matrix, rows)
@@ -109,11 +156,13 @@ def with_scores(
     if not folds:
         return model
     rows = np.concatenate([fold.rows for fold in folds])
+    unit = "rows" if samples.is_table else "images"
     method = f"{len(folds)}-fold cross-validation of the whole procedure"
     if not plan.folds:
         method = "a tenth of the data, set aside"
+    elif plan.are_shared:
+        method = f"cross-validation, with every choice made without the {unit} it is scored on"
     elif len(rows) < len(samples.train):
-        unit = "rows" if samples.is_table else "images"
         method = f"the whole procedure, run again without the {unit} it is scored on"
     if any(item.group is not None for item in samples.items):
         method += ", with groups kept apart"

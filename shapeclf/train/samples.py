@@ -1,8 +1,10 @@
 """Everything that training keeps of a labelled collection."""
 
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 
 import msgspec
 import numpy as np
@@ -18,6 +20,8 @@ from shapeclf.segment.batches import process, process_batch
 from shapeclf.segment.isolate import Isolation
 from shapeclf.segment.shape import Shape
 from shapeclf.train.copies import Copies
+
+_ENCODING = threading.Lock()  # Folds are fitted in threads.
 
 
 @dataclass(eq=False)
@@ -41,6 +45,8 @@ class Samples:
     encodings
         A row for each image, by encoder and by whether holes are filled. The encoder None gives
         the values of ``features``.
+    unencoded
+        The rows that an encoding still lacks, where it may lack any.
     """
 
     items: list[Item]
@@ -64,6 +70,7 @@ class Samples:
     jobs: int | None = 1
     unreadable: int = 0
     notes: list[str] = field(default_factory=list)
+    unencoded: dict[tuple[Encoder, bool], np.ndarray] = field(default_factory=dict)
     contacts: np.ndarray = field(default_factory=lambda: np.zeros(1))
 
     @property
@@ -106,40 +113,54 @@ class Samples:
         """``features``, as ``(items, features)``."""
         return self.encodings[None, fill_holes and self.has_holes]
 
-    def prepare(self, encoders: Sequence[Encoder], fill_holes: bool, isolate: bool = True) -> None:
-        """Run the encoders that have not been run yet, in one more reading of the images.
+    def prepare(
+        self,
+        encoders: Sequence[Encoder],
+        fill_holes: bool,
+        isolate: bool = True,
+        rows: np.ndarray | slice = slice(None),
+    ) -> None:
+        """Run encoders on the images that they have not seen yet, in one more reading of each.
 
         Those that read only the frame need not ``isolate``.
         """
         fill_holes &= self.has_holes
         parts = dict.fromkeys(part for encoder in encoders for part in parts_of(encoder))
-        if not (new := [part for part in parts if (part, fill_holes) not in self.encodings]):
-            return
-        work = partial(
-            process_batch,
-            self._isolation(fill_holes) if isolate else None,
-            partial(encode_all, new),
-            or_whole=True,
-        )
-        batches = map_batches(work, self.items, jobs=self.jobs)
-        found = [o for b in track(batches, "Preparing images", len(self.items), len) for o in b]
-        if lost := [one for one in found if one.result is None]:
-            raise ShapeclfError(f"{lost[0].fault} It changed during training; start again.")
-        for part, rows in zip(
-            new, zip(*(one.results[0] for one in found), strict=True), strict=True
-        ):
-            self.encodings[part, fill_holes] = np.array(rows)
+        keys, wanted = [(part, fill_holes) for part in parts], np.arange(len(self.items))[rows]
+        with _ENCODING:
+            for key in set(keys) - self.encodings.keys():
+                self.unencoded.setdefault(key, np.ones(len(self.items), bool))
+            keys = [key for key in keys if key in self.unencoded]
+            needs = np.array([self.unencoded[key][wanted] for key in keys], bool).T
+            for need in np.unique(needs[needs.any(axis=1)], axis=0) if keys else ():
+                own = wanted[(needs == need).all(axis=1)]
+                self._encode(list(compress(keys, need)), own, isolate)
+
+    def _encode(self, keys: list[tuple[Encoder, bool]], rows: np.ndarray, isolate: bool) -> None:
+        isolation = self._isolation(keys[0][1]) if isolate else None
+        encode = partial(encode_all, [encoder for encoder, _ in keys])
+        work = partial(process_batch, isolation, encode, or_whole=True)
+        batches = map_batches(work, [self.items[row] for row in rows], jobs=self.jobs)
+        outcomes = (o for b in track(batches, "Preparing images", len(rows), len) for o in b)
+        for row, outcome in zip(rows, outcomes, strict=True):
+            if outcome.result is None:
+                raise ShapeclfError(f"{outcome.fault} It changed during training; start again.")
+            for key, encoded in zip(keys, outcome.result, strict=True):
+                if key not in self.encodings:  # Rows that are never written take no memory.
+                    self.encodings[key] = np.zeros((len(self.items), *encoded.shape), encoded.dtype)
+                self.encodings[key][row], self.unencoded[key][row] = encoded, False
 
     def keep_only(self, wanted: Iterable[tuple[Encoder, bool]]) -> None:
         """Forget other encodings, so that workers are not sent them."""
         keys = {(part, fill and self.has_holes) for one, fill in wanted for part in parts_of(one)}
         self.encodings = {k: v for k, v in self.encodings.items() if k in keys or k[0] is None}
+        self.unencoded = {k: v for k, v in self.unencoded.items() if k in keys}
 
     def encode(
         self, encoder: Encoder, fill_holes: bool, rows: np.ndarray | slice = slice(None)
     ) -> np.ndarray:
-        """An encoder's row for some images. The first call for a new one reads them all again."""
-        self.prepare([encoder], fill_holes)
+        """An encoder's row for some images, which are read again if they are new to it."""
+        self.prepare([encoder], fill_holes, rows=rows)
         parts = [self.encodings[p, fill_holes and self.has_holes][rows] for p in parts_of(encoder)]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 

@@ -32,16 +32,32 @@ class Validation(NamedTuple):
             trials = given or [_holdout(samples, rows, 5 if is_few else 10, seed)]
             return cls(trials[0][0], [], trials)
         folds = (
-            split(rows, labels, samples.groups, 5 if is_few else 3, seed)
-            or split(rows, labels, samples.twins, 5 if is_few else 3, seed)
+            split(rows, labels, samples.groups, fold_count(rows), seed)
+            or split(rows, labels, samples.twins, fold_count(rows), seed)
             or [(rows, rows)]
         )
         return cls(rows, folds, given or folds)
+
+    def only(self, is_usable: np.ndarray) -> "Validation":
+        """The same splits of fewer rows. One that is left with an empty side is dropped."""
+
+        def thinned(splits: list[Split]) -> list[Split]:
+            sides = ((fit[is_usable[fit]], check[is_usable[check]]) for fit, check in splits)
+            return [(fit, check) for fit, check in sides if len(fit) and len(check)]
+
+        rows = self.rows[is_usable[self.rows]]
+        folds = thinned(self.folds) or [(rows, rows)]
+        return Validation(rows, folds, thinned(self.trials) or folds)
 
     @property
     def checked(self) -> np.ndarray:
         """The rows that the trials check, in their order."""
         return np.concatenate([check for _, check in self.trials])
+
+
+def fold_count(rows: np.ndarray) -> int:
+    """How many folds some rows are cut into."""
+    return 5 if len(rows) < FEW else 3
 
 
 def _holdout(samples: Samples, rows: np.ndarray, count: int, seed: int) -> Split:

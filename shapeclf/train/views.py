@@ -64,14 +64,13 @@ class ViewSearch:
     ) -> tuple[Hyperparameters, list[Gain]]:
         """Start from what ``of_outline`` chose for the outline. Also says what each family adds."""
         has_outline = "templates" in self.options.families
-        is_open = of_outline.can_lose(outline, CLEAR) and of_outline.accuracy(outline) < GOOD_ENOUGH
-        if not self.families or not (self.is_named or is_open):
+        if not self.families or not (self.is_named or _can_gain(of_outline, outline)):
             return outline, []
         parts = [
             DescriptorPart(v, outline.unstretch and v.region != "frame")
             for v in self.views.values()
         ]
-        self.samples.prepare(parts, outline.fill_holes)
+        self.samples.prepare(parts, outline.fill_holes, rows=self.verdicts.rows)
         best, gains = outline, [Gain("outline", _accuracy(judge, outline), True)] * has_outline
         for family in self.families:
             is_first = best is outline
@@ -104,8 +103,7 @@ class ViewSearch:
         alone = outline._replace(outline=False)
         first, *frame = self.regions
         best = reading(base or alone, [first])
-        labels = self.samples.labels[self.verdicts.checked[judge.counted]]
-        if frame and (self.background is None or not beats_chance(judge.right(best), labels)):
+        if frame and (self.background is None or not beats_chance(judge.right(best), judge.labels)):
             whole = reading(alone._replace(unstretch=False, fine_margins=False), frame)
             others = [whole, *(reading(start, frame) for start in (base, best) if start)]
             for other in others:
@@ -113,11 +111,12 @@ class ViewSearch:
         if base and judge.better(best, base, by=1) is base:
             return best
         # The outline may have been mere noise, so what to ignore is an open question again.
-        best = choose_poses(judge, self.given, best, GAIN_SHARE)
-        if self.given["unstretch"] is None and not best.reads_frame_alone:
-            best = judge.better(best._replace(unstretch=not best.unstretch), best, by=1)
-        return best
+        return choose_poses(judge, self.given, best, GAIN_SHARE)
+
+
+def _can_gain(judge: Judge, chosen: Hyperparameters) -> bool:
+    return judge.can_lose(chosen, CLEAR) and judge.accuracy(chosen) < GOOD_ENOUGH
 
 
 def _accuracy(judge: Judge, chosen: Hyperparameters) -> float:
-    return round(float(judge.right(chosen).mean()), 4) if judge.counted.any() else 0.0
+    return round(float(judge.right(chosen).mean()), 4) if judge.counted else 0.0

@@ -32,6 +32,14 @@ def test_a_rare_class_is_dealt_evenly():
     assert [np.bincount(labels[check]).tolist() for _, check in folds] == [[50, 1]] * 3
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_neighbouring_rows_of_a_class_stay_in_one_fold(seed):
+    rows = np.arange(200)
+    for _, check in split(rows, rows // 50, rows, 5, seed):
+        assert np.bincount(check // 50).tolist() == [10] * 4
+        assert np.count_nonzero(~np.isin(check // 50 * 50 + (check + 1) % 50, check)) == 4
+
+
 def test_a_holdout_leaves_every_class_to_learn():
     labels, groups = np.repeat([0, 0, 0, 1], 10), np.repeat(range(4), 10)
     for seed in range(8):
@@ -47,12 +55,12 @@ def test_a_holdout_leaves_every_class_to_learn():
         (100, True, None, 0, 0),
         (100, True, 3, 3, 0),
         (2500, False, None, 2, 0),
-        (20_000, False, None, 0, 2000),
+        (20_000, False, None, 1, 0),
     ],
 )
 def test_held_out_rows_are_never_learned_from(count, has_test, cv, folds, spared):
     rows = np.arange(count)
-    samples = SimpleNamespace(train=rows, labels=rows % 2, groups=rows)
+    samples = SimpleNamespace(train=rows, labels=rows % 2, groups=rows, val=[])
     found = plan(samples, has_test, Options(cv=cv))
     assert len(found.folds) == folds and len(found.rows) == count - spared
     for fit, check in found.folds + [(found.rows, found.spared)] * bool(spared):
