@@ -48,7 +48,7 @@ def _may_hide(values: np.ndarray, pixels: np.ndarray) -> bool:
         low, high = int(pixels.min()), int(pixels.max())
         if 0 < high - low < FAINT and not ((pixels > low) & (pixels < high)).any():
             return True
-        return low < min(high, FLAT) and np.count_nonzero(pixels >= FLAT) <= _spared(pixels)
+        return low < min(high, FLAT) and int(np.count_nonzero(pixels >= FLAT)) <= _spared(pixels)
     down, across = (side // HOT for side in pixels.shape[:2])
     if not down * across:
         return True

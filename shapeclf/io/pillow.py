@@ -79,8 +79,8 @@ def _pixels(image: Image.Image, file: BinaryIO, max_side: int | None) -> tuple[n
         wanted = next((s for s in (2, 4) if long_side <= s * max_side), 8)
         image.draft(None, (max(image.width // wanted, 1), max(image.height // wanted, 1)))
         scale = image.decoderconfig[0] if image.decoderconfig else 1  # type: ignore[attr-defined]
-    if image.format in ("JPEG", "MPO") and (values := _jpeg(image, file)) is not None:
-        return values, scale
+    if image.format in ("JPEG", "MPO") and (whole := _jpeg(image, file)) is not None:
+        return whole, scale
     image.load()
 
     if "transparency" in image.info and not image.mode.startswith("I"):
