@@ -23,6 +23,7 @@ from shapeclf.cli import _options as options
     help="The width of this camera's pixels, as for predict.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
+@options.channel
 @options.jobs
 def command(
     model_file: str,
@@ -30,17 +31,18 @@ def command(
     against: str | None,
     pixel_size: str | None,
     as_json: bool,
+    channel: int | None,
     jobs: int | None,
 ) -> None:
     """Score a model on labelled images.
 
     DATA is as for evolve-rules; where it has a test part, only that is scored. If the model has a
-    class defective or reject, folders that are none of its classes count as that.
+    class such as defective or bad, folders that are none of its classes count as that.
 
     \b
     Examples:
       shapeclf evaluate parts.model new-parts
-      shapeclf evaluate parts.model labels.csv --json
+      shapeclf evaluate parts.model labels.csv --json --channel 2
       shapeclf evaluate retrained.model new-parts --against parts.model
       shapeclf evaluate nuts.model other-camera --pixel-size 0.04mm
     """
@@ -52,7 +54,7 @@ def command(
     from shapeclf.train.against import compare
     from shapeclf.train.evaluate import evaluate, predict_labelled
 
-    model, old = load(model_file), None if against is None else load(against)
+    model, old = load(model_file, channel), None if against is None else load(against, channel)
     if pixel_size is not None:
         model = with_pixel_size(model, pixel_size)
         old = with_pixel_size(old, pixel_size) if old and has_pixel_size(old) else old

@@ -8,9 +8,16 @@ from shapeclf.model.costs import DEFECTIVE
 from shapeclf.model.model import BaseModel
 from shapeclf.model.scores import Rate, Scores
 
-CATCH_ALLS = (DEFECTIVE, "reject")  # Classes that stand for any fault.
 GOOD_NAMES = ("good", "ok", "pass")
-BAD_NAMES = (*CATCH_ALLS, "bad", "faulty", "fail", "ng", "nok")
+BAD_NAMES = (
+    DEFECTIVE,
+    "reject",
+    "bad",
+    "faulty",
+    "fail",
+    "ng",
+    "nok",
+)  # These stand for any fault.
 
 Tally = Mapping[tuple[str, str | None], int]
 """Counts by true class and answer, which is None where none was given."""
@@ -34,8 +41,14 @@ class Gate(NamedTuple):
         if not passing and (costs := model.record.costs):
             dearest = max(costs, key=lambda cost: max(cost.amount, 1 / cost.amount))
             passing = [dearest.guess if dearest.amount >= 1 else dearest.truth]
-        catch_alls = (c for name in CATCH_ALLS for c in classes if c.casefold() == name)
-        return cls(classes, tuple(passing), next(catch_alls, None))
+        catch_alls = (c for name in BAD_NAMES for c in classes if c.casefold() == name)
+        return cls(classes, tuple(passing), next((c for c in catch_alls if c not in passing), None))
+
+    def is_good(self, label: str | None) -> bool:
+        """Whether parts with a label should pass, even if training's folder was called otherwise."""
+        if label in self.classes or len(self.passing) != 1:
+            return label in self.passing
+        return str(label).casefold() in (*GOOD_NAMES, self.passing[0].casefold())
 
     def truth(self, label: str | None, guess: str | None) -> str | None:
         """The class that an image counts as. A type of fault that the model lacks is any fault.
@@ -43,16 +56,20 @@ class Gate(NamedTuple):
         >>> gate = Gate(("chipped", "defective", "good"), ("good",), "defective")
         >>> [gate.truth("crack", guess) for guess in gate.classes]
         ['chipped', 'defective', 'defective']
+        >>> gate.truth("OK", "chipped")
+        'good'
         """
         if label in self.classes or self.catch_all is None:
             return label
+        if self.is_good(label):
+            return self.passing[0]
         return self.catch_all if guess is None or guess in self.passing else guess
 
     def errors(self, tally: Tally) -> tuple[Rate, Rate]:
         """The faulty parts that passed, and the good parts that did not."""
         passed = self.passed(tally)
         faulty, good = (
-            Rate.total(rate for label, rate in passed.items() if (label in self.passing) == side)
+            Rate.total(rate for label, rate in passed.items() if self.is_good(label) == side)
             for side in (False, True)
         )
         return faulty, Rate(good.among - good.events, good.among)
@@ -67,7 +84,8 @@ class Gate(NamedTuple):
 
     def faults_among(self, labels: Collection[str]) -> list[str]:
         """The true classes that count as the catch-all."""
-        return sorted(set(labels).difference(self.classes)) if self.catch_all else []
+        unknown = set(labels).difference(self.classes) if self.catch_all else ()
+        return sorted(label for label in unknown if not self.is_good(label))
 
 
 def tally_of(scores: Scores) -> Tally:

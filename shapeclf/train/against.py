@@ -64,8 +64,9 @@ def compare(
 def _verdict(evaluation: Evaluation, one: Prediction) -> Verdict:
     """At a gate, what counts is whether the part passes; elsewhere it is the guess."""
     gate = evaluation.gate
-    if gate.passing and one.label not in gate.passing:
+    if gate.passing and not gate.is_good(one.label):
         is_right = one.prediction not in gate.passing
     else:
-        is_right = (one.prediction if gate.passing else one.guess) == one.label
+        answer = one.prediction if gate.passing else one.guess
+        is_right = answer == gate.truth(one.label, answer)
     return Verdict(one.guess, one.status, is_right)

@@ -63,8 +63,7 @@ def remeasure(
     if model.record.edited or model.record.held_out is None:
         model = replace(model, record=replace(model.record, held_out=after.scores(_method(after))))
     if model.record.edited and not takes_as_table(model, data):
-        faults = after.gate.faults_among([label for label, _ in after.predictions])
-        items = [item for item in stream_labelled(data).items if item.label not in faults]
+        items = [item for item in stream_labelled(data).items if item.label in model.classes]
         robustness = measure_robustness(model, items, 0, jobs) if items else None
         model = replace(model, record=replace(model.record, robustness=robustness))
     return Effect(model, comparison, reading)
