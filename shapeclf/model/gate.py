@@ -45,7 +45,7 @@ class Gate(NamedTuple):
         return cls(classes, tuple(passing), next((c for c in catch_alls if c not in passing), None))
 
     def is_good(self, label: str | None) -> bool:
-        """Whether parts with a label should pass, even if training's folder was called otherwise."""
+        """Whether parts with a label should pass, whatever training's folder was called."""
         if label in self.classes or len(self.passing) != 1:
             return label in self.passing
         return str(label).casefold() in (*GOOD_NAMES, self.passing[0].casefold())

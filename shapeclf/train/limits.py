@@ -12,6 +12,7 @@ from shapeclf.model.columns import Columns
 
 SIZE_LEEWAY, PIXEL_LEEWAY = 0.03, 1.5  # The least room for a length: its share, and pixels.
 CLOSE = 0.12  # Classes further apart in some measure are left to the usual checks.
+FEWEST = 5  # Images, under which a class only seems to be tight.
 RIVALS = 5  # The classes, nearest first, whose rows are looked at.
 
 
@@ -38,7 +39,7 @@ def close_ranges(columns: Columns, labels: np.ndarray, classes: Sequence[str]) -
     centres = np.array([np.median(own, axis=0) for own in members.values()])
     for (label, own), centre in zip(members.items(), centres, strict=True):
         reach = np.quantile(np.abs(own - centre).max(axis=1), 0.9)
-        if reach > CLOSE:
+        if reach > CLOSE or len(own) < FEWEST:
             continue
         nearest = np.array(list(members))[np.abs(centres - centre).max(axis=1).argsort()]
         rivals = (members[other] for other in nearest[: RIVALS + 1] if other != label)
