@@ -11,6 +11,7 @@ same folds and compares single features with constants. ConTree is sized by dept
 import argparse
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,10 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from shapeclf.rules.apply import apply
-from shapeclf.rules.evolve import Problem, evolve, search
+from shapeclf.rules.evolve import Problem, evolve, greedy_seeds, search
+from shapeclf.rules.search.finish import finish
+from shapeclf.rules.search.greedy import shrink
+from shapeclf.rules.search.state import SearchState
 
 SIZES = (3, 7, 12)
 CONTREE_DEPTHS = {3: 2, 7: 3}
@@ -67,6 +71,41 @@ def evolved_answers(train, labels, test, sizes):
     return {s: apply(chosen[s], columns, problem.classes, None, len(test))[0] for s in sizes}
 
 
+def greedy_lists(problem, most, seconds):
+    """The search's own greedy seeds, started again at random for as long as a search takes."""
+    state, stop = SearchState(problem, most, 0), time.process_time() + seconds
+    while time.process_time() < stop:
+        greedy_seeds(state, 1000)
+        shrink(state)
+    return finish(state)
+
+
+def print_evolution(tables, folds):
+    rows = []
+    for name, (values, labels) in tables.items():
+        scores = []
+        for train, test in StratifiedKFold(folds, shuffle=True, random_state=0).split(
+            values, labels
+        ):
+            problem, unseen = (as_problem(values[part], labels[part]) for part in (train, test))
+            seconds, evolved = cpu_seconds(partial(evolve, problem, max_conditions=12, seed=0))
+            rivals = greedy_lists(problem, 12, seconds), evolved
+            scores += [
+                [accuracy(lists, size, part) for part in (problem, unseen) for lists in rivals]
+                for size in SIZES
+            ]
+        rows.append([name, *np.mean(scores, axis=0)])
+    rows.append(["**mean**", *np.mean([row[1:] for row in rows], axis=0)])
+    header = ["Table", "Training: greedy", "evolved", "Held out: greedy", "evolved"]
+    print_table(header, [[name, *(f"{score:.1f}" for score in row)] for name, *row in rows])
+
+
+def accuracy(lists, size, problem):
+    rules = lists[max(found for found in lists if found <= size)]
+    guesses = apply(rules, problem.columns, problem.classes, None, len(problem.labels))[0]
+    return 100 * np.mean(guesses == problem.labels)
+
+
 def peer(method, size, contree_seconds):
     if method == "CART":
         return DecisionTreeClassifier(max_leaf_nodes=size + 1, random_state=0)
@@ -106,7 +145,7 @@ def print_accuracy(records, methods):
     table = frame.pivot_table("accuracy", ["table", "size"], "method", sort=False)[list(methods)]
     means = pd.concat({"**mean**": table.groupby("size").mean()})
     print_table(
-        ["BinnedTable", "Conditions", *methods],
+        ["Table", "Conditions", *methods],
         [
             [*key, *("" if np.isnan(value) else f"{value:.1f}" for value in row)]
             for key, row in pd.concat([table, means]).iterrows()
@@ -137,7 +176,7 @@ def print_speed():
         rates = [f"{n / seconds:,.0f} ({n / seconds / theirs:.0f}×)" for n in counts]
         rows.append([f"{count:,} × {features}", f"{whole:.2f} s", f"{theirs:,.0f}", *rates])
     header = [
-        "BinnedTable",
+        "Table",
         "One search",
         "gplearn",
         "Evaluations",
@@ -169,6 +208,7 @@ def main():
         if group:
             runs = [cross_validate(name, *group[name], methods, sizes, options) for name in group]
             print_accuracy([record for run in runs for record in run], methods)
+    print_evolution(few, options.folds)
     print_speed()
 
 

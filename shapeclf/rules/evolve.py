@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import groupby
 from types import FunctionType
 
+import numpy as np
 from deap import algorithms, base, tools
 
 from shapeclf.rules.problem import Problem
@@ -19,6 +20,7 @@ __all__ = ["Problem", "evolve", "search"]
 
 _OFFSPRING = 1000
 _MANY_CLASSES = 8
+_TREE_BUDGET = 300  # A search with less would take longer to load the tree than to run.
 _BROOD = 24
 _CROSSOVER = 0.15
 _NICHES = 12
@@ -43,7 +45,7 @@ def search(problem: Problem, *, max_conditions: int, seed: int, effort: float = 
     if state.limit == 0:
         return state
     budget = effort * _budget(state)
-    seeds = [*_greedy_seeds(state, budget), *state.best.values()]
+    seeds = [*greedy_seeds(state, budget), *state.best.values()]
     population = _select([_Individual(genome) for genome in seeds], state)
     budget = max(budget, state.developed + budget / 2)
     toolbox = _toolbox(state)
@@ -59,16 +61,24 @@ def search(problem: Problem, *, max_conditions: int, seed: int, effort: float = 
     return state
 
 
+def warm_up() -> None:
+    """Run every kernel of the search once."""
+    labels, zero = np.arange(8) // 4, np.zeros(1, int)
+    values = np.linspace(0, 1, 8, dtype=np.float32)[:, None]
+    evolve(Problem(values, ["x"], zero, zero, labels, "ab", np.ones(8)), max_conditions=1, seed=0)
+
+
 def _budget(state: SearchState) -> float:
     """The genomes to develop at effort 1: more for long lists, fewer where each is slow."""
     return _OFFSPRING * max(1, state.limit / 12) ** 0.5 / max(1, len(state.columns) / 80) ** 0.5
 
 
-def _greedy_seeds(state: SearchState, budget: float) -> list[Genome]:
+def greedy_seeds(state: SearchState, budget: float) -> list[Genome]:
+    """Lists by covering, from a tree, and by growing, for a search of so many genomes."""
     seeds = []
     if state.problem.closest is None:
         seeds += cover(state)
-        if len(state.problem.classes) >= _MANY_CLASSES:
+        if len(state.problem.classes) >= _MANY_CLASSES and budget >= _TREE_BUDGET:
             seeds += split(state)
     trials = min(budget / 6 / max(state.limit, 1), 4 * len(state.problem.classes))
     return seeds + grow(state, max(2, round(trials)))
