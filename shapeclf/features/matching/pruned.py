@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shapeclf._util.jit import kernel
+from shapeclf._util.jit import helper, kernel
 from shapeclf.features.matching.bounds import (
     ANCHORS,
     BASIS_BITS,
@@ -49,7 +49,7 @@ OPENCV_WORK = 10  # What OpenCV spends on a window for each template, whatever i
 SSD, PLACE, TEMPLATE, CEILING, HITS = range(5)  # The items of `Scratch.state`.
 
 # Inner kernels allocate nothing, so they need not count references; and Python never calls them.
-inner = kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+inner = helper(forceinline=True)
 
 
 class Scratch(NamedTuple):

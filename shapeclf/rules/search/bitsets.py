@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shapeclf._util.jit import kernel
+from shapeclf._util.jit import helper, kernel
 from shapeclf.rules.search.table import BinnedTable
 
 JOIN, LABEL, COLUMN, CUT, ABOVE = range(5)
@@ -39,7 +39,7 @@ def make_flow(table: BinnedTable, genes: int) -> Flow:
     return Flow(truth, reach, right, true, false, np.zeros(2, dtype=np.int64))
 
 
-@kernel()
+@helper()
 def popcount(word: np.uint64) -> Any:
     """The number of bits set; LLVM turns this idiom into one instruction."""
     word = word - ((word >> _ONE) & np.uint64(0x5555555555555555))
@@ -49,13 +49,13 @@ def popcount(word: np.uint64) -> Any:
     return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
 
 
-@kernel()
+@helper()
 def pop_lowest(word: np.uint64) -> tuple[int, np.uint64]:
     """The index of the lowest bit set, and the word without it."""
     return popcount(~word & (word - _ONE)), word & (word - _ONE)
 
 
-@kernel()
+@helper()
 def look_up(table: BinnedTable, genes: np.ndarray, flow: Flow, gene: int) -> None:
     """Fetch one condition's truth from the cache."""
     above, truth = table.above, flow.truth
@@ -70,7 +70,7 @@ def look_up(table: BinnedTable, genes: np.ndarray, flow: Flow, gene: int) -> Non
             truth[gene, word] = above[column, level, word] ^ (above[column, 0, word] & flip)
 
 
-@kernel()
+@kernel(_nrt=False)
 def route(table: BinnedTable, genes: np.ndarray, flow: Flow) -> float:
     """Fill the flow from its `truth`, and return the weight of the rows that come out wrong."""
     truth, reach, right, wants_true, wants_false, evaluations = flow
@@ -110,7 +110,7 @@ def route(table: BinnedTable, genes: np.ndarray, flow: Flow) -> float:
     return error
 
 
-@kernel()
+@helper()
 def rule_end(genes: np.ndarray, gene: int) -> int:
     """The first gene of the next rule; one past the end, for the last line."""
     gene += 1
@@ -122,7 +122,8 @@ def rule_end(genes: np.ndarray, gene: int) -> int:
 @kernel()
 def find_deciders(genes: np.ndarray, flow: Flow, deciders: np.ndarray) -> None:
     """Write, for each slot of a routed genome, the first gene of the rule that decides it."""
-    reach, start = flow.reach, 0
+    reach = flow.reach
+    start: Any = np.int64(0)
     while start < len(genes):
         end = rule_end(genes, start)
         for word in range(reach.shape[1]):

@@ -1,13 +1,13 @@
 """Turn a rough genome into a tuned, pruned and scored one, in a single compiled call."""
 
+from typing import Any
+
 import numpy as np
 
-from shapeclf._util.jit import kernel
+from shapeclf._util.jit import helper, kernel
 from shapeclf.rules.search.bitsets import (
-    ABOVE,
     BLANK,
     COLUMN,
-    CUT,
     LABEL,
     Flow,
     look_up,
@@ -18,10 +18,10 @@ from shapeclf.rules.search.bitsets import (
 )
 from shapeclf.rules.search.pruning import prune
 from shapeclf.rules.search.table import BinnedTable
-from shapeclf.rules.search.tuning import condition_cost, gather, refit
+from shapeclf.rules.search.tuning import condition_cost, condition_of, gather, refit
 
 
-@kernel()
+@kernel(_nrt=False)
 def load(table: BinnedTable, genes: np.ndarray, flow: Flow) -> float:
     """Fetch every condition's truth and route the genome; return its error."""
     for gene in range(len(genes) - 1):
@@ -29,13 +29,13 @@ def load(table: BinnedTable, genes: np.ndarray, flow: Flow) -> float:
     return route(table, genes, flow)
 
 
-@kernel()
+@helper(allocates=True)
 def _relabel(table: BinnedTable, genes: np.ndarray, flow: Flow) -> None:
     """Give each line of a routed genome the class that weighs most among the rows it decides."""
     reach, labels, members, weights = flow.reach, table.labels, table.members, table.weights
     classes = table.sharpness.shape[1]
     votes = np.zeros(classes)
-    start = 0
+    start: Any = np.int64(0)  # A literal 0 would have `rule_end` compiled twice.
     while start < len(genes) and genes[start, LABEL] < classes:
         end = rule_end(genes, start)
         for word in range(reach.shape[1]):
@@ -58,14 +58,14 @@ def _relabel(table: BinnedTable, genes: np.ndarray, flow: Flow) -> None:
         start = end
 
 
-@kernel()
+@helper(allocates=True)
 def _margin_cost(table: BinnedTable, genes: np.ndarray, flow: Flow) -> float:
     slots = np.empty(len(table.labels), dtype=np.uint32)
     gains = np.empty(len(table.labels), dtype=np.float32)
     cost = 0.0
     for gene in range(len(genes) - 1):
         count = gather(table, flow, gene, 1.0, slots, gains)[1]
-        column, cut, above = genes[gene, COLUMN], genes[gene, CUT], genes[gene, ABOVE]
+        column, cut, above = condition_of(genes, gene)
         cost += condition_cost(table, column, cut, above, slots[:count], gains[:count])[1]
     return cost
 

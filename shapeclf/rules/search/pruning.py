@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shapeclf._util.jit import kernel
+from shapeclf._util.jit import helper, kernel
 from shapeclf.rules.search.bitsets import (
     BLANK,
     COLUMN,
@@ -20,7 +20,7 @@ NEGLIGIBLE = 1e-6
 """A difference in error that is only rounding."""
 
 
-@kernel()
+@helper()
 def _losses(table: BinnedTable, flow: Flow, gene: int) -> tuple[float, float]:
     """The rise in error if a condition were always true, and if it were always false."""
     if_true = if_false = 0.0
@@ -32,7 +32,7 @@ def _losses(table: BinnedTable, flow: Flow, gene: int) -> tuple[float, float]:
     return if_true, if_false
 
 
-@kernel()
+@helper()
 def _weakest(table: BinnedTable, genes: np.ndarray, flow: Flow) -> tuple[float, int, int]:
     """The condition, clause or rule whose loss costs least a condition: cost, start and stop."""
     best = (np.inf, 0, 0)
@@ -54,7 +54,7 @@ def _weakest(table: BinnedTable, genes: np.ndarray, flow: Flow) -> tuple[float, 
     return best
 
 
-@kernel()
+@helper(allocates=True)
 def remove(genes: np.ndarray, truth: np.ndarray, start: int, stop: int) -> np.ndarray:
     """Close up the genes and their truth over a range, in place; return the shorter genome."""
     genes[stop, JOIN] = min(genes[stop, JOIN], genes[start, JOIN])

@@ -1,8 +1,10 @@
 """Give one condition the best column and cut, with the rest of its list held still."""
 
+from typing import Any
+
 import numpy as np
 
-from shapeclf._util.jit import kernel
+from shapeclf._util.jit import helper
 from shapeclf.rules.search.bitsets import (
     ABOVE,
     BLANK,
@@ -22,7 +24,13 @@ _SCAN_ROWS = 200  # All columns are scanned on this many right rows, and as many
 _SHORTLIST = 3  # This many are then tried on all rows.
 
 
-@kernel()
+@helper()
+def condition_of(genes: np.ndarray, gene: int) -> tuple[Any, Any, Any]:
+    """A gene's column, cut and direction, widened so that what takes them is compiled once."""
+    return np.int64(genes[gene, COLUMN]), np.int64(genes[gene, CUT]), np.int64(genes[gene, ABOVE])
+
+
+@helper()
 def gather(
     table: BinnedTable, flow: Flow, gene: int, lean: float, slots: np.ndarray, gains: np.ndarray
 ) -> tuple[int, int]:
@@ -47,7 +55,7 @@ def gather(
     return wrong, count
 
 
-@kernel(fastmath={"reassoc", "arcp"})
+@helper(fastmath={"reassoc", "arcp"})
 def condition_cost(
     table: BinnedTable, column: int, cut: int, above: int, slots: np.ndarray, gains: np.ndarray
 ) -> tuple[float, float]:
@@ -73,7 +81,7 @@ def condition_cost(
     return error, margin + _FAINT_COST * (faint / max(len(slots), 1)) ** 4
 
 
-@kernel()
+@helper(allocates=True)
 def _scan(table: BinnedTable, slots: np.ndarray, gains: np.ndarray, wrong: int) -> np.ndarray:
     """For every column, the most that any of its cuts gains, estimated on a sample."""
     bins, columns = table.bins, table.bins.shape[1]
@@ -98,7 +106,7 @@ def _scan(table: BinnedTable, slots: np.ndarray, gains: np.ndarray, wrong: int) 
     return most
 
 
-@kernel()
+@helper(allocates=True)
 def _best_cut(
     table: BinnedTable, column: int, slots: np.ndarray, gains: np.ndarray
 ) -> tuple[int, int]:
@@ -124,7 +132,7 @@ def _best_cut(
     return first, above
 
 
-@kernel()
+@helper(allocates=True)
 def _shortlist(scores: np.ndarray, skip: float) -> list[int]:
     """The few best columns, and many that tie for the top: only margins tell those apart."""
     chosen, top = [0][:0], 0.0  # Numba needs to see the type of an empty list.
@@ -140,7 +148,7 @@ def _shortlist(scores: np.ndarray, skip: float) -> list[int]:
             top = max(top, score)
 
 
-@kernel()
+@helper(allocates=True)
 def refit(
     table: BinnedTable, genes: np.ndarray, flow: Flow, gene: int, lean: float, skip: float
 ) -> bool:
@@ -153,7 +161,7 @@ def refit(
     all_gains = np.empty(len(table.labels), dtype=np.float32)
     wrong, count = gather(table, flow, gene, lean, all_slots, all_gains)
     slots, gains = all_slots[:count], all_gains[:count]
-    column, cut, above = genes[gene, COLUMN], genes[gene, CUT], genes[gene, ABOVE]
+    column, cut, above = condition_of(genes, gene)
     cheapest, changed = np.inf, False
     if column != BLANK:
         error, margin = condition_cost(table, column, cut, above, slots, gains)
