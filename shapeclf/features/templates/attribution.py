@@ -21,7 +21,7 @@ TINY = 1e-12
 
 def inverse(metric: Metric) -> Metric:
     """The metric whose ``whiten`` undoes this one's."""
-    matrices = (np.linalg.pinv(one, hermitian=True).clip(-1e5, 1e5) for one in metric.matrices)
+    matrices = (np.linalg.pinv(one).clip(-1e5, 1e5) for one in metric.matrices)
     return Metric(tuple(matrices), metric.centre)
 
 
@@ -53,7 +53,7 @@ def attribute(
     gap, middle = ours - theirs, ours + theirs
     middle -= gap * (gap @ middle) / (gap @ gap + TINY)  # Nothing, for templates of unit length.
     tie = middle * (white @ middle) / (middle @ middle + TINY)
-    [weights] = metric.whiten(gap[None]) * (100 / np.sqrt(white @ white + TINY))
+    [weights] = metric.weights(gap[None]) * (100 / np.sqrt(white @ white + TINY))
     [excess] = undoing.whiten((white - tie)[None])
 
     found: dict[str, list[Places]] = {}

@@ -7,7 +7,7 @@ import numpy as np
 from shapeclf.features.templates.metric import Metric, unit
 from shapeclf.features.templates.poses import PolarPoses
 
-CANDIDATES = 120  # Shapes a class among which the first templates are picked; half, for one each.
+CANDIDATES, CANDIDATES_EACH = 120, 24  # Shapes a class that first templates are picked from.
 AVERAGED = 600  # Shapes a class that go into the averages and the metric.
 REFINE_FROM = 12  # Shapes a class; with fewer, averages do as well on new shapes.
 BATCH, EPOCHS, MOST_STEPS = 128, 5, 3000
@@ -38,7 +38,7 @@ def learn(
     """
     random = np.random.default_rng(seed)
     members = [random.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)]
-    most = CANDIDATES if count > len(members) else CANDIDATES // 2
+    most = min(CANDIDATES, CANDIDATES_EACH * (1 + -(-count // len(members))))
     first = _medoids(rows, [group[:most] for group in members], weights, count, poses)
     sample = np.concatenate([group[:AVERAGED] for group in members])
     metric, templates = _average(

@@ -73,6 +73,10 @@ class Metric(msgspec.Struct, frozen=True, eq=False):
             np.matmul(old, matrix, out=new)
         return whitened
 
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        """What descriptors are multiplied with to give their whitened products with some rows."""
+        return Metric(tuple(m.swapaxes(-1, -2) for m in self.matrices), self.centre).whiten(rows)
+
     def apply(self, rows: np.ndarray) -> np.ndarray:
         """Centre and whiten descriptors, and scale them to unit length."""
         result = np.empty(rows.shape, np.float32)

@@ -100,7 +100,8 @@ def by_typicality(rows: np.ndarray) -> np.ndarray:
     >>> by_typicality(np.array([[0], [9], [5]]))
     array([2, 1, 0])
     """
-    gaps = np.linalg.norm(rows[:, None] * 1.0 - rows, axis=2)
+    products = (rows * 1.0) @ rows.T
+    gaps = np.sqrt((products.diagonal()[:, None] + products.diagonal() - 2 * products).clip(0))
     return np.argsort(gaps[gaps.sum(axis=1).argmin()], kind="stable")
 
 
