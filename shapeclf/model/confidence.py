@@ -63,6 +63,31 @@ def confidence_inputs(
     return np.column_stack([record, lead, 5 * np.sqrt(tightest)])
 
 
+def _logistic(terms: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Ridge logistic regression by projected Newton steps; SciPy's takes longer to import.
+
+    More evidence must never lower the confidence, so only the last weight may be negative.
+    """
+    weights, is_slope = np.zeros(4), np.arange(4) < 3
+
+    def loss(weights: np.ndarray) -> float:
+        odds = terms @ weights
+        return float((np.logaddexp(0, odds) - target * odds).sum() + is_slope @ weights**2 / 2)
+
+    for _ in range(50):
+        chance = 0.5 + 0.5 * np.tanh(terms @ weights / 2)
+        slope = terms.T @ (chance - target) + is_slope * weights
+        curve = (terms.T * (chance * (1 - chance))) @ terms + np.diag(is_slope + 1e-9)
+        free = ~is_slope | (weights > 0) | (slope < 0)
+        step, least = np.zeros(4), loss(weights) - 1e-9
+        step[free] = np.linalg.solve(curve[np.ix_(free, free)], slope[free])
+        tries = (np.maximum(weights - step / 2**n, (0, 0, 0, -np.inf)) for n in range(20))
+        if (better := next((one for one in tries if loss(one) < least), None)) is None:
+            break
+        weights = better
+    return weights
+
+
 class Calibration(msgspec.Struct, frozen=True):
     """Platt scaling: a logistic curve over `confidence_inputs`, fitted on ``rows`` answers.
 
@@ -86,24 +111,10 @@ class Calibration(msgspec.Struct, frozen=True):
         cls, evidence: np.ndarray, right: np.ndarray, margins: np.ndarray | float = 0.0
     ) -> "Calibration":
         """Fit with Platt's softened targets, so that a flawless record is not certainty."""
-        from scipy.optimize import minimize
-        from scipy.special import expit, log_expit
-
         count, wins = len(right), int(right.sum())
         target = np.where(right, (wins + 1) / (wins + 2), 1 / (count - wins + 2))
         middle = evidence.mean(axis=0)
-        terms = np.column_stack([evidence - middle, np.ones(count)])
-        ridge = np.array([1, 1, 1, 0]) * 0.5
-
-        def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            odds = terms @ weights
-            value = -(target * log_expit(odds) + (1 - target) * log_expit(-odds)).sum()
-            return value + ridge @ weights**2, terms.T @ (
-                expit(odds) - target
-            ) + 2 * ridge * weights
-
-        # More evidence must never lower the confidence.
-        best = minimize(loss, np.zeros(4), jac=True, bounds=[(0, None)] * 3 + [(None, None)]).x
+        best = _logistic(np.column_stack([evidence - middle, np.ones(count)]), target)
         bias = round(float(best[3] - best[:3] @ middle), 4)
         reach = round(float(np.clip(np.quantile(margins, NEAREST), LEAST_REACH, MOST_REACH)), 4)
         return cls(tuple(best[:3].round(4).tolist()), bias, count, reach=reach)

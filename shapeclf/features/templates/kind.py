@@ -283,7 +283,7 @@ class Templates(LearnedKind, tag="templates", frozen=True):
             under, zoom = self.picture(template), portrait.PORTRAIT / SIDE
         placed = portrait.about_centres(zoom * np.eye(2), SIDE, portrait.PORTRAIT)
         gap = self.rows[[index]] - turned
-        weights, pattern = self.metric.whiten(gap)[0], self._undoing.whiten(gap)[0]
+        weights, pattern = self.metric.weights(gap)[0], self._undoing.whiten(gap)[0]
         return Contrast(
             draw_contrast(under, portrait.chain(matrix, placed), self.descriptor, weights, pattern),
             self.names[other],
