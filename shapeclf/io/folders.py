@@ -1,80 +1,236 @@
-"""Walk folders of images, in an order that is the same on every system."""
+"""Tell the classes of a tree of folders from its parts, wrappers and masks, and walk it."""
 
 import os
+import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from shapeclf.io import formats
 from shapeclf.io.idx import idx_items, is_idx_images
-from shapeclf.io.items import SPLITS, Item
-from shapeclf.io.read import looks_like_image
+from shapeclf.io.items import SPLITS, Item, Row, class_name, each_object
+from shapeclf.io.listing import first_image, listing
+from shapeclf.io.names import IMAGE_WORDS, names_images, part_of, words_of
+from shapeclf.io.pairs import MaskFinder, beside
 
-JUNK = frozenset({"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"})
-
-
-def listing(folder: str) -> tuple[list[str], list[str]]:
-    """Give the sorted names of a folder's image files and of its folders, without junk."""
-    files, folders = [], []
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name.startswith(".") or entry.name.lower() in JUNK:
-                continue
-            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
-                folders.append(entry.name)
-            elif _is_image(entry):
-                files.append(entry.name)
-    files.sort()
-    return files, sorted(folders)
+IGNORED = "ignored"
+SOUND = frozenset({"good", "ok", "normal", "pass"})  # What an inspection's one class is called.
+BATCH = re.compile(
+    r"(?!class|cat|type|grade|label)[^\W\d]+[\W_]*\d+|\d{4}[\W_]?\d\d([\W_]?\d\d)?|\d\d?\W\d\d?\W\d\d+"
+    r"|.*(batch|cam|camera|day|lot|plate|run|session|slide)[\W_].*"
+    r"|front|back|side|top|bottom|left|right|old|new|day|night|images?|imgs?",
+    re.IGNORECASE,
+)
+"""The names by which the images of one class are divided."""
 
 
-def _is_image(entry: os.DirEntry[str]) -> bool:
-    suffix = formats.suffix_of(entry.name)
-    if not (os.path.isfile(entry) if entry.is_symlink() else entry.is_file()):
-        return suffix in formats.IMAGES and not os.path.exists(entry)  # A broken link, not a pipe.
-    if suffix in formats.IMAGES or is_idx_images(entry.name):
-        return True
-    return suffix not in formats.NEVER_IMAGES and looks_like_image(entry.path)
+class Place(NamedTuple):
+    """A folder of images, of one class and part. Unless it ``is_deep``, its subfolders are not."""
+
+    folder: str
+    label: str | None
+    part: str | None
+    is_deep: bool = True
 
 
 def split_folders(folders: list[str]) -> dict[str, str]:
     """Give the part that each folder holds, or nothing when the folders are classes.
 
-    A lone ``train`` among other names is a class, as beside ``bus`` and ``car``.
+    A lone ``train`` among other names is a class, as beside ``bus`` and ``car``. So are names that
+    differ by more than the word for their part.
 
     >>> split_folders(["Test", "train"]), split_folders(["bus", "train"])
     ({'Test': 'test', 'train': 'train'}, {})
+    >>> split_folders(["train2017", "val2017"]), split_folders(["test_tube", "toy_train"])
+    ({'train2017': 'train', 'val2017': 'val'}, {})
     """
-    parts = {name: SPLITS[name.lower()] for name in folders if name.lower() in SPLITS}
-    return parts if len(set(parts.values())) > 1 or len(parts) == len(folders) else {}
+    parts = {name: part for name in folders if (part := part_of(name))}
+    rests = {
+        name: tuple(
+            w for w in words_of(name) if not (w in SPLITS or w.isdigit() or names_images(w))
+        )
+        for name in parts
+    }
+    plain = {name for name in parts if not rests[name] or name.lower() in SPLITS}
+    if len(plain) == len(folders):
+        return parts
+    # The words that a training folder shares with another part are the data set's own.
+    own = {rests[name] for name in parts if parts[name] == "train"}
+    own &= {rests[name] for name in parts if parts[name] != "train"}
+    parts = {name: part for name, part in parts.items() if name in plain or rests[name] in own}
+    return parts if len(set(parts.values())) > 1 else {}
 
 
-def walk(root: str) -> Iterator[Item]:
-    """Stream the images under a folder, labelled by the first folder below it that is no split."""
-    return _walk(root, None, (os.path.realpath(root),), set())
+class Folders:
+    """The layout of a tree of folders.
 
+    Attributes
+    ----------
+    places
+        Where the images are. The folders that lie beside the parts are ``ignored``.
+    splits
+        The folders that hold the parts.
+    doubt
+        Why it cannot be told which folders are the classes, if so.
+    """
 
-def _walk(
-    folder: str, label: str | None, trail: tuple[str, ...], followed: set[tuple[str | None, str]]
-) -> Iterator[Item]:
-    """``trail`` holds the real paths of the folders that lead here, this one last."""
-    try:
-        files, folders = listing(folder)
-    except OSError:
-        yield Item(folder, trail[-1], label)  # Reading it names the fault.
-        return
-    shown, real = os.path.join(folder, ""), os.path.join(trail[-1], "")
-    for name in files:
-        if "idx3" in name and is_idx_images(name):
-            yield from idx_items(shown + name)
-        else:
-            yield Item(shown + name, real + name, label)
+    def __init__(self, root: str) -> None:
+        self.root, self.masks = root, MaskFinder(root)
+        self.splits: list[str] = []
+        self.ignored: list[str] = []
+        self.doubt: str | None = None
+        self.places = list(self._plan(root, None, (os.path.realpath(root),)))
+        self.places = [place._replace(part=place.part or "train") for place in self.places]
 
-    splits = split_folders(folders) if label is None else {}
-    for name in folders:
-        target = os.path.realpath(real + name)
-        inner = name if label is None and not splits else label
-        if target != real + name:
-            loops = any((step + os.sep).startswith(os.path.join(target, "")) for step in trail)
-            if loops or (inner, target) in followed:
+    @property
+    def classes(self) -> set[str]:
+        return {place.label for place in self.places if place.label and place.part != IGNORED}
+
+    def _contents(self, folder: str) -> tuple[bool, list[str]]:
+        """Whether a folder holds images itself, and its subfolders but for those of masks."""
+        try:
+            files, folders = listing(folder)
+        except OSError:  # Walking it names the fault.
+            return False, []
+        masks = self.masks.folders_in(folder) if folders else []
+        return bool(files), [name for name in folders if name not in masks]
+
+    def _plan(self, folder: str, part: str | None, trail: tuple[str, ...]) -> Iterator[Place]:
+        paths = {name: os.path.join(folder, name) for name in self._contents(folder)[1]}
+        paths = {name: path for name, path in paths.items() if not _loops(path, trail)}
+        inner = {name: self._contents(path) for name, path in paths.items()}
+        full = [name for name in paths if inner[name][0] or first_image(paths[name])]
+        # The subfolders that could be classes, of each folder that holds nothing else.
+        nested = {
+            name: {n for n in below if not BATCH.fullmatch(n)}.difference(split_folders(below))
+            for name, (has_images, below) in inner.items()
+            if name in full and not has_images
+        }
+        splits = split_folders(list(paths)) or split_folders(full) or _named_twins(nested)
+        if not splits and len(full) == 1 and _is_wrapper(folder, full[0], *inner[full[0]]):
+            splits = {full[0]: part or ""}
+        elif not splits and part != IGNORED:
+            self.doubt = self.doubt or _doubt(folder, full, nested, part)
+        elif part is None:
+            self.splits += [os.path.relpath(paths[name], self.root) for name in splits]
+        is_divided = any(splits.values()) and part is None
+        yield Place(folder, None, IGNORED if is_divided else part, is_deep=False)
+        for name, path in paths.items():
+            if not splits:
+                yield from self._of_class(path, class_name(name), part, inner[name][1])
                 continue
-            followed.add((inner, target))
-        yield from _walk(shown + name, inner, (*trail, target), followed)
+            if name not in splits and name in full and part != IGNORED:
+                self.ignored.append(os.path.relpath(path, self.root))
+            own = (part or splits[name] or None) if name in splits else IGNORED
+            yield from self._plan(path, own, (*trail, os.path.realpath(path)))
+
+    def _of_class(
+        self, folder: str, label: str | None, part: str | None, below: list[str]
+    ) -> Iterator[Place]:
+        splits = split_folders(below) if part is None else {}
+        if len(set(splits.values())) < 2:
+            yield Place(folder, label, part)
+            return
+        yield Place(folder, label, "train", is_deep=False)
+        for name in below:
+            yield Place(os.path.join(folder, name), label, splits.get(name, "train"))
+
+    def rows(self, parts: set[str] | None = None, objects: bool = True) -> Iterator[Row]:
+        """Stream the images of some parts, or of all; with ``objects``, each id of a mask."""
+        followed: set[tuple[str | None, str]] = set()
+        for folder, label, part, is_deep in self.places:
+            if parts is None or part in parts:
+                trail = os.path.realpath(self.root), os.path.realpath(folder)
+                for item in self._walk(
+                    folder, None if self.doubt else label, trail, followed, is_deep
+                ):
+                    yield from (
+                        Row(one, part or "train")
+                        for one in (each_object(item) if objects else [item])
+                    )
+
+    def _walk(
+        self,
+        folder: str,
+        label: str | None,
+        trail: tuple[str, ...],
+        followed: set[tuple[str | None, str]],
+        is_deep: bool = True,
+    ) -> Iterator[Item]:
+        """``trail`` holds the real paths of the folders that lead here, this one last."""
+        try:
+            files, folders = listing(folder)
+        except OSError:
+            yield Item(folder, trail[-1], label)  # Reading it names the fault.
+            return
+        shown, real = os.path.join(folder, ""), os.path.join(trail[-1], "")
+        for name in (own := beside(folder, files)):
+            if "idx3" in name and is_idx_images(name):
+                yield from idx_items(shown + name)
+            else:
+                yield self.masks.paired(Item(shown + name, real + name, label), shown + name, own)
+
+        for name in folders if is_deep else ():
+            target = os.path.realpath(real + name)
+            if name in self.masks.folders_in(folder):
+                continue
+            if target != real + name:
+                if _loops(target, trail) or (label, target) in followed:
+                    continue
+                followed.add((label, target))
+            yield from self._walk(shown + name, label, (*trail, target), followed)
+
+
+def _loops(path: str, trail: tuple[str, ...]) -> bool:
+    target = os.path.join(os.path.realpath(path), "")
+    return any((step + os.sep).startswith(target) for step in trail)
+
+
+def _is_wrapper(folder: str, name: str, has_images: bool, below: list[str]) -> bool:
+    """Whether a folder's only subfolder is no class, as when an archive has been unpacked."""
+    is_repeated = name == os.path.basename(os.path.abspath(folder))
+    holds_more = (
+        is_repeated or part_of(name) or split_folders(below) or any(map(names_images, below))
+    )
+    return names_images(name) or bool(holds_more and not has_images and name.lower() not in SOUND)
+
+
+def _twins(nested: dict[str, set[str]]) -> list[str]:
+    """The folders, if several, that hold mostly the same two or more subfolders as the fullest."""
+    most = max(nested.values(), key=len, default=set())
+    twins = [name for name, own in nested.items() if len(own & most) > max(len(own) / 2, 1)]
+    return twins if len(twins) > 1 else []
+
+
+def _named_twins(nested: dict[str, set[str]]) -> dict[str, str]:
+    """Folders with the same subfolders are parts whenever their names hint at different ones."""
+    parts = {name: part for name in _twins(nested) if (part := part_of(name))}
+    return parts if len(set(parts.values())) > 1 else {}
+
+
+def _doubt(
+    folder: str, full: list[str], nested: dict[str, set[str]], part: str | None
+) -> str | None:
+    """Why some folders, which are no parts by their names, may be no classes either."""
+    table = "list the images in a table of path and label"
+    if len(twins := _twins(nested)) > len(full) / 2:
+        shared = sorted(nested[twins[0]] & nested[twins[1]])
+        return (
+            f"{twins[0]}/ and {twins[1]}/ in {folder} hold the same subfolders, such as "
+            f"{shared[0]}/ and {shared[1]}/, so either could be the classes. If they are parts of "
+            f"one data set, rename them train and test, or name one alone; or else {table}."
+        )
+    for name in full:
+        below = sorted(nested.get(name, ()))
+        is_odd = name.lower() in IMAGE_WORDS or (below[1:] and part_of(name) and not part)
+        if is_odd and len(full) > 1:
+            other = next(one for one in full if one != name)
+            return (
+                f"{folder} holds {name}/ beside {other}/, and those do not look like classes. "
+                f"Name the folder that holds a folder for each class, or {table}."
+            )
+        if len(full) == 1 and below[1:] and name.lower() not in SOUND:
+            return (
+                f"{folder} holds only {name}/, which could be one class or could hold the classes "
+                f"{below[0]} and {below[1]}. Name {os.path.join(folder, name)} for those, "
+                f"or {table}."
+            )
+    return None

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from shapeclf.io.collection import find_images
-from shapeclf.io.items import Item
+from shapeclf.io.items import Item, file_item
 from shapeclf.io.read import Source
 
 Images = Source | Iterable[Source]
@@ -24,11 +24,15 @@ def is_one_array(images: object) -> bool:
     return images.ndim < 3 or (images.ndim == 3 and images.shape[2] <= 4)
 
 
-def as_item(image: Source, name: str = "The array") -> Item:
-    """One file, or one array that goes by ``name``."""
-    if isinstance(image, str | os.PathLike):
-        return Item(os.fspath(image), os.path.abspath(image))
-    return Item(name, np.asarray(image))
+def as_item(image: Source | Item, name: str = "The array") -> Item:
+    """One file, an object in one as tables name it, or one array that goes by ``name``."""
+    if isinstance(image, Item):
+        return image
+    return (
+        file_item(os.fspath(image))
+        if isinstance(image, str | os.PathLike)
+        else Item(name, np.asarray(image))
+    )
 
 
 def as_items(images: Images) -> Iterator[Item]:

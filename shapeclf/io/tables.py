@@ -5,16 +5,25 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple, TextIO
 
 import numpy as np
 
 from shapeclf._util.output import restore_cell
 from shapeclf.errors import ShapeclfError
 from shapeclf.io import formats
-from shapeclf.io.items import SPLITS, Item
+from shapeclf.io.boxes import DETAIL, NUMBERS, PLACE, BoxColumns, bare
+from shapeclf.io.idx import is_idx_images
+from shapeclf.io.items import Item, Row, class_name
+from shapeclf.io.locate import Locator
+from shapeclf.io.names import part_along, part_of
+from shapeclf.io.regions import Region, split_fragment
+from shapeclf.io.text import delimiter_of, open_text, text_encoding
+
+__all__ = ["CsvTable", "Row", "text_encoding"]
 
 ROLES = {
     "path": ("path", "filepath", "imagepath", "file", "filename", "image"),
@@ -22,6 +31,17 @@ ROLES = {
     "group": ("group",),
     "split": ("split",),
 }
+FALLBACKS = {
+    "path": ("imagename", "imagefile", "imagefilename", "imgpath", "imgname", "img", "fname"),
+    "label": ("classname", "labelname", "categoryname", "category", "labels", "species", "target"),
+    "mask": ("mask", "maskpath", "maskfile", "maskfilename", "maskname"),
+}
+"""Columns of text that take a role which no other has."""
+NUMBERED = {
+    "path": ("imageid", "imgid", "fileid", "id", "name", *FALLBACKS["path"]),
+    "label": ("classid", "categoryid", "labelid", *FALLBACKS["label"]),
+}
+"""And those that take it even if they hold numbers; an image's, only where nothing is measured."""
 IDENTIFIER = re.compile(
     r"(?i:|#|no\.?|nr\.?|row|index|idx|name|sample|unnamed: \d+|(.*[\W_])?(id|uuid|path)"
     r"|id[\W_].*|(row|sample|image|file|object|serial)[\W_]?(id|no\.?|number|index|name))"
@@ -29,30 +49,35 @@ IDENTIFIER = re.compile(
 )
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
+DATE = re.compile(r"(\d\d?\. ?\d\d?\. ?(\d\d|\d{4})|\d{4}\. ?\d\d?\. ?\d\d?)\.?( .*)?")
+TICKS = {"": 0, "0": 0, "0.0": 0, "0,0": 0, "false": 0, "1": 1, "1.0": 1, "1,0": 1, "true": 1}
+ARCHIVES = frozenset({".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar"})
+LONGEST_LINE = 1 << 26
 TITLE_LINES = 50  # The header is looked for this far down.
 SAMPLE_ROWS = 500  # Decide which columns hold numbers.
-SAMPLE_BYTES = 1 << 18
-
-
-class Row(NamedTuple):
-    """A row's item, its part of the data set, and its features if it has any."""
-
-    item: Item
-    split: str
-    values: np.ndarray | None
 
 
 class CsvTable:
     """A CSV file whose header names a path, a label, or one of the ``wanted`` features.
 
     Rows are streamed, and read anew by each call of `rows`.
+
+    Attributes
+    ----------
+    roles
+        The column of the path, label, group, split and mask, where there is one.
+    ticked
+        Without a label: a column of 0 and 1 for each class.
+    boxes
+        Where the rows are objects, the columns of their boxes.
     """
 
     def __init__(self, path: str | os.PathLike[str], wanted: Sequence[str] = ()) -> None:
         self.path = os.fspath(path)
         if formats.suffix_of(path) in formats.WORKBOOKS:
             raise ShapeclfError(f"{self.path} is a workbook. Save the sheet as CSV.")
-        self._encoding = _encoding(self.path)
+        if is_archive(self.path):
+            raise ShapeclfError(f"{self.path} is an archive. Unpack it, and give the folder.")
         self._title_lines, self._delimiter, self.header = self._find_header(wanted)
         keys = [_key(name) for name in self.header]
         self.roles = {
@@ -67,22 +92,50 @@ class CsvTable:
         ]
         if twice := [name for name, count in Counter(used).items() if count > 1]:
             raise ShapeclfError(f'{self.path} has two columns named "{twice[0]}". Rename one.')
+        self._columns = {name: column for column, name in enumerate(self.header)}
+        self._locator = Locator(os.path.dirname(self.path))
+        self.ticked: list[int] = []
+        self.boxes: BoxColumns | None = None
+        self._assign_other_roles(keys, set(wanted))
 
-    def _open(self) -> TextIO:
-        return open(self.path, encoding=self._encoding, errors="surrogateescape", newline="")
+    def _assign_other_roles(self, keys: list[str], wanted: set[str]) -> None:
+        free = {key: c for c, key in enumerate(keys) if self.header[c] not in wanted}
+
+        def assign(role: str, names: Sequence[str], is_text: bool = False) -> None:
+            columns = (free[name] for name in names if name in free)
+            for column in (c for c in columns if not (is_text and self._is_numeric(c))):
+                if column not in self.roles.values():
+                    self.roles.setdefault(role, column)
+
+        for role, names in FALLBACKS.items():
+            assign(role, names, is_text=True)
+        assign("label", NUMBERED["label"])
+        outlines = [c for c, key in enumerate(keys) if key in ("polygon", "points", "segmentation")]
+        self.boxes = BoxColumns.among(keys, [c for c in outlines if not self._holds_points(c)])
+        if "label" not in self.roles and not wanted:
+            taken = {*self.roles.values(), *(self.boxes.columns if self.boxes else ())}
+            ticked = [c for c in range(len(keys)) if c not in taken and self._holds_ticks(c)]
+            others = set(self.features).difference(self.header[c] for c in ticked)
+            self.ticked = ticked if ticked[1:] and (self.boxes or not others) else []
+            del self.features
+        if "path" not in self.roles and not self.features:
+            assign("path", NUMBERED["path"])
+            if "path" not in self.roles and self.boxes and self.boxes.form == "either":
+                self.boxes = None  # Measurements after all.
+                del self.features
 
     def _find_header(self, wanted: Sequence[str]) -> tuple[int, str, list[str]]:
-        known = {name for names in ROLES.values() for name in names} | set(map(_key, wanted))
-        with self._open() as file:
-            lines = file.read(SAMPLE_BYTES).splitlines()[:TITLE_LINES]
-        for number, line in enumerate(lines):
-            if not any(name in _key(line) for name in known):
-                continue
-            # Only the header is shown to the detector, since decimal commas would mislead it.
-            delimiter = _delimiter(line[:2000])
-            cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
-            if known & set(map(_key, cells)):
-                return number, delimiter, [restore_cell(cell) for cell in cells]
+        with open_text(self.path) as file:
+            lines = list(islice(iter(lambda: file.readline(LONGEST_LINE), ""), TITLE_LINES))
+        usual = {name for names in ROLES.values() for name in names} | set(map(_key, wanted))
+        for known in (usual, {name for names in NUMBERED.values() for name in names}):
+            for number, line in enumerate(lines):
+                # Only the header is shown to the detector, since decimal commas would mislead it.
+                delimiter = delimiter_of(line[:2000].rstrip("\r\n"))
+                with suppress(csv.Error):
+                    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                    if known & set(map(_key, cells)):
+                        return number, delimiter, [restore_cell(cell) for cell in cells]
         needs = f'"{wanted[0]}"' if wanted else '"path" or "label"'
         raise ShapeclfError(
             f"{self.path} has no header with a column {needs}. "
@@ -92,7 +145,7 @@ class CsvTable:
     def _cells(self) -> Iterator[tuple[int, list[str]]]:
         """Give the line number and the cells of each row that is not empty."""
         width = len(self.header)
-        with self._open() as file:
+        with open_text(self.path) as file:
             lines = islice(file, self._title_lines + 1, None)
             reader = csv.reader(
                 lines, delimiter=self._delimiter, skipinitialspace=True, strict=True
@@ -116,23 +169,72 @@ class CsvTable:
         return ShapeclfError(f"{self.path}, line {line}, {fault}")
 
     @cached_property
+    def _sample(self) -> list[list[str]]:
+        return [cells for _, cells in islice(self._cells(), SAMPLE_ROWS)]
+
+    def _sampled(self, column: int) -> list[str]:
+        return [cells[column].strip() for cells in self._sample]
+
+    def _is_numeric(self, column: int) -> bool:
+        return _holds_measurements(self._sampled(column))
+
+    def _holds_ticks(self, column: int) -> bool:
+        cells = {cell.lower() for cell in self._sampled(column)}
+        return bool(self.header[column]) and cells != {""} and cells <= TICKS.keys()
+
+    def _holds_points(self, column: int) -> bool:
+        return any(len(NUMBERS.findall(cell)) >= 4 for cell in self._sampled(column))
+
+    @cached_property
     def features(self) -> list[str]:
-        """The columns that mostly hold numbers, less those that only identify a row."""
-        sample = [cells for _, cells in islice(self._cells(), SAMPLE_ROWS)]
-        return [
+        """The columns that mostly hold numbers, less those that only identify or place a row."""
+        taken = {*self.roles.values(), *self.ticked}
+        found = [
             name
             for column, name in enumerate(self.header)
-            if column not in self.roles.values()
+            if column not in taken
             and _key(name) not in ROLES["path"]
             and not IDENTIFIER.fullmatch(name)
-            and _holds_measurements([cells[column].strip() for cells in sample])
+            and self._is_numeric(column)
         ]
+        return found if not self.boxes or any(map(_measures, found)) else []
 
     @property
     def ignored(self) -> list[str]:
         """The named columns that are neither features nor a path, label, group or split."""
         used = {*self.features, *(self.header[column] for column in self.roles.values())}
         return [name for name in self.header if name and name not in used]
+
+    def check_boxes(self) -> None:
+        """Refuse a table whose numbers may be boxes, and cannot safely be taken as features."""
+        if "path" not in self.roles:
+            return
+        for column, name in enumerate(self.header):
+            if (
+                _key(name) in ("bbox", "box", "boxes")
+                and not self.boxes
+                and self._holds_points(column)
+            ):
+                raise ShapeclfError(
+                    f'{self.path} holds boxes in the one column "{name}", whose last two numbers '
+                    "could be a corner or a size. Part it into xmin, ymin, xmax and ymax, or into "
+                    "xmin, ymin, width and height."
+                )
+        measured = list(filter(_measures, self.features))
+        if not measured and any(re.fullmatch("[xy]m(in|ax)", bare(_key(n))) for n in self.features):
+            raise ShapeclfError(
+                f"{self.path} has only some columns of a box. Give xmin, ymin, xmax and ymax."
+            )
+        if (
+            self.boxes
+            and measured
+            and os.path.isfile(str(next(self.rows(measured, True)).item.source))
+        ):
+            raise ShapeclfError(
+                f'{self.path} has boxes, and also measurements such as "{measured[0]}". Delete '
+                "those columns to learn from the boxed objects, or the columns of the boxes to "
+                "learn from the measurements."
+            )
 
     def rows(self, names: Sequence[str] = (), locate: bool = False) -> Iterator[Row]:
         """Stream the rows, with float32 values of the named features.
@@ -144,22 +246,74 @@ class CsvTable:
         marks: dict[int, str] = {}
         for line, cells in self._cells():
             text = {role: restore_cell(cells[column]) for role, column in self.roles.items()}
-            path = text.get("path") or f"{self.path}:{line}"
             if not names and not text.get("path"):
                 raise self._error(line, "has no path. Fill it in, or delete the row.")
-            source = self._locate(path) if text.get("path") and (locate or not names) else path
-            item = Item(path, source, text.get("label") or None, text.get("group") or None)
+            path, part = text.get("path") or f"{self.path}:{line}", self._part(line, cells)
+            label = self._ticked_class(line, cells) if self.ticked else text.get("label", "")
+            item = Item(path, path, class_name(label), text.get("group") or None)
+            if text.get("path") and (locate or not names):
+                item = self._located(item, part if "split" in self.roles else None, not names)
+            if not names and text.get("mask"):
+                item = replace(item, mask=self._beside(text["mask"]))
+            if not names and self.boxes and (region := self._region(line, cells)):
+                item = replace(item, path=self._shown(item)).within(region)
             filled = any(cells[column].strip() for column in columns)
             values = [self._number(line, cells, c, marks) for c in columns] if filled else None
-            yield Row(
-                item,
-                (self._split(line, cells) if self.parts else None) or "train",
-                np.array(values, np.float32) if filled else None,
+            yield Row(item, part, np.array(values, np.float32) if filled else None)
+
+    def _part(self, line: int, cells: list[str]) -> str:
+        return (self._split(line, cells) if self.parts else None) or "train"
+
+    def _ticked_class(self, line: int, cells: list[str]) -> str:
+        ticks = {self.header[c]: TICKS.get(cells[c].strip().lower()) for c in self.ticked}
+        if odd := [name for name, tick in ticks.items() if tick is None]:
+            raise self._error(line, f'has neither 0 nor 1 for the class "{odd[0]}". Give one.')
+        if (classes := [name for name, tick in ticks.items() if tick])[1:]:
+            raise self._error(
+                line,
+                f'marks both "{classes[0]}" and "{classes[1]}". An image has one class: mark one, '
+                'or add a column "label".',
             )
+        return "".join(classes)
+
+    def _box_numbers(self, line: int, cells: list[str], marks: dict[int, str]) -> list[float]:
+        """The coordinates in a row; none if it is of a whole image."""
+        assert self.boxes is not None
+        if not any(cells[column].strip("[] ") for column in self.boxes.columns):
+            return []
+        if self.boxes.form != "polygon":
+            return [self._number(line, cells, column, marks) for column in self.boxes.columns]
+        numbers = list(map(float, NUMBERS.findall(cells[self.boxes.columns[0]])))
+        if len(numbers) < 4 or len(numbers) % 2 or max(map(abs, numbers)) > 3e38:
+            raise self._error(line, "has an outline that is no list of x and y. Give one.")
+        return numbers
+
+    @cached_property
+    def _settled_boxes(self) -> BoxColumns:
+        assert self.boxes is not None
+        marks: dict[int, str] = {}
+        rows = (self._box_numbers(line, cells, marks) for line, cells in self._cells())
+        if (boxes := self.boxes.settled(list(filter(None, rows)))).form == "either":
+            raise ShapeclfError(
+                f"{self.path} gives x and y as shares of the image, which could be a box's corner "
+                "or its centre. Name them xmin and ymin, or x_center and y_center."
+            )
+        return boxes
+
+    def _region(self, line: int, cells: list[str]) -> Region | None:
+        if not (numbers := self._box_numbers(line, cells, {})):
+            return None
+        boxes = self._settled_boxes
+        size = [float(cell) for c in boxes.size if (cell := cells[c].strip()).isdecimal()]
+        region = boxes.region(numbers, size if size[1:] else [])
+        if min(region.box[2:]) < 0:
+            names = ", ".join(self.header[column] for column in boxes.columns)
+            raise self._error(line, f"has a box that ends before it begins. Check {names}.")
+        return region
 
     def _column(self, name: str) -> int:
-        if name in self.header:
-            return self.header.index(name)
+        if name in self._columns:
+            return self._columns[name]
         alike = [i for i, own in enumerate(self.header) if own.casefold() == name.casefold()]
         if len(alike) != 1:
             raise ShapeclfError(
@@ -181,13 +335,13 @@ class CsvTable:
         """Give the part that a row names, in its split column or else in a folder of its path."""
         text = {role: cells[column].strip().lower() for role, column in self.roles.items()}
         if "split" in text:
-            if text["split"] not in SPLITS:
+            if (part := part_of(text["split"])) is None:
                 raise self._error(line, f'has the split "{text["split"]}". Use train, val or test.')
-            return SPLITS[text["split"]]
+            return part
         folders = re.split(r"[/\\]|-images-idx3", text.get("path", ""))[:-1]
         if text.get("label") in folders:  # A class may be called train.
             folders.remove(text["label"])
-        return next((SPLITS[name] for name in reversed(folders) if name in SPLITS), None)
+        return next(filter(None, map(part_of, reversed(folders))), None)
 
     def _number(self, line: int, cells: list[str], column: int, marks: dict[int, str]) -> float:
         """Read a number; ``marks`` holds the decimal mark that each column has used so far."""
@@ -204,40 +358,36 @@ class CsvTable:
         shown = f'"{cell}"' if cell else "no value"
         raise self._error(line, f'has {shown} in column "{self.header[column]}". {fault}')
 
-    def _locate(self, path: str) -> str:
+    def _beside(self, path: str) -> str:
         """Look beside the table, then in the current folder; a backslash may part folders."""
         folder = os.path.dirname(self.path)
         places = [os.path.join(f, p) for p in (path, path.replace("\\", "/")) for f in (folder, "")]
-        return os.path.abspath(next(filter(os.path.exists, places), places[2]))
+        return os.path.abspath(next(filter(os.path.isfile, places), places[2]))
+
+    def _located(self, item: Item, part: str | None, search: bool) -> Item:
+        """An item with its image's file. That of a row of features is never searched for."""
+        name, region = split_fragment(item.path)
+        if not os.path.isfile(source := self._beside(name)) and search:
+            folder, own = os.path.split(self.path)
+            source = os.path.abspath(self._locator.find(name, folder, part or part_along(own)))
+        return replace(item, source=source, region=region)
+
+    def _shown(self, item: Item) -> str:
+        """The path of an item's image, from where the table's is."""
+        folder = os.path.dirname(self.path)
+        inside = os.path.join(os.path.abspath(folder), "")
+        source = str(item.source)
+        return os.path.join(folder, source[len(inside) :]) if source.startswith(inside) else source
 
 
-def _delimiter(header: str) -> str:
-    sniffer = csv.Sniffer()
-    sniffer.preferred = ["\t", ";", "|", ","]  # A name is likelier to hold a comma than the others.
-    try:
-        return sniffer.sniff(header, "".join(sniffer.preferred)).delimiter
-    except csv.Error:  # A single column.
-        return ","
+def is_archive(path: str) -> bool:
+    """Tell by its name whether a file holds others."""
+    return formats.suffix_of(path) in ARCHIVES and not is_idx_images(path)
 
 
-def _encoding(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            sample = file.read(SAMPLE_BYTES)
-    except OSError as error:
-        raise ShapeclfError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    if len(sample) == SAMPLE_BYTES:
-        sample = sample[: sample.rfind(b"\n") // 2 * 2]  # Not in the middle of a character.
-    return text_encoding(sample)
-
-
-def text_encoding(sample: bytes) -> str:
-    """Which of the encodings that editors and spreadsheets save in some bytes have."""
-    from charset_normalizer import from_bytes
-
-    found = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    possible = {name for match in found for name in match.could_be_from_charset}
-    return "utf_8_sig" if "utf_8" in possible or not possible else found[0].encoding
+def _measures(name: str) -> bool:
+    key = bare(_key(name))
+    return not (PLACE.fullmatch(key) or DETAIL.fullmatch(key))
 
 
 def _key(name: str) -> str:
@@ -248,6 +398,6 @@ def _holds_measurements(cells: list[str]) -> bool:
     """Mostly numbers, however they are spelled, and not a count of the rows."""
     filled = [cell for cell in cells if cell.lower() not in MISSING]
     spelled = r"[-+−(]?[$€£]?[\d.,][\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£)]?"
-    numbers = sum(re.fullmatch(spelled, cell) is not None for cell in filled)
+    numbers = sum(bool(re.fullmatch(spelled, cell)) and not DATE.fullmatch(cell) for cell in filled)
     counts = any(cells == [str(start + row) for row in range(len(cells))] for start in (0, 1))
     return 2 * numbers > len(filled) and not (counts and len(cells) >= 10)

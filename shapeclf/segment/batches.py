@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.items import Item
+from shapeclf.segment.annotated import read_annotated
 from shapeclf.segment.isolate import WORKING_SIDE, Isolation, read_shape
 from shapeclf.segment.objects import Scene, Search, read_scene
 from shapeclf.segment.shape import Shape
@@ -90,9 +91,13 @@ def _read(
 ) -> Outcome:
     try:
         if search and isolation:
-            scene = read_scene(item, isolation, search)
+            seen = item if item.mask is None else Item(item.path, item.mask)
+            scene = read_scene(seen, isolation, search)
             return Outcome(item, shapes=[one.shape for one in scene.objects], scene=scene)
-        shape = read_shape(item, isolation)
+        if isolation and (item.region or item.is_outlined):
+            shape = read_annotated(item, isolation)
+        else:
+            shape = read_shape(item, isolation)
         if shape is None and or_whole:
             shape = Shape.whole(item.read(WORKING_SIDE).pixels)
     except ShapeclfError as error:

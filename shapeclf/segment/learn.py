@@ -1,8 +1,7 @@
 """Learn from a collection, without its labels, how its objects differ from their background."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -18,7 +17,7 @@ from shapeclf.segment.appearance import (
     pixel_features,
 )
 from shapeclf.segment.clutter import DISC
-from shapeclf.segment.observations import FAINT, SIDE, Observation, observe_all
+from shapeclf.segment.observations import FAINT, SIDE, Observation, Truth, observe_all
 from shapeclf.segment.pieces import pieces_of
 from shapeclf.segment.self_training import Lesson, is_sound, self_train
 from shapeclf.segment.settings import Isolation, Polarity
@@ -31,6 +30,7 @@ SAMPLE = 96  # Images that are looked at, and as many again with masks.
 FEWEST = 8  # Fewer images are no collection.
 MOST = 0.9  # What holds for this share of the images holds for the collection.
 OFTEN = 0.25  # A fault in this share of them is worth a remedy.
+AGREEING = 0.9  # The overlap with an outline from which contrast has found the object.
 SIDES = SIDE, 2 * SIDE, 4 * SIDE  # A classifier works at the first of these at which
 LEAST_THICKNESS = 4  # the usual object is so many pixels thick.
 # How far beyond what was seen an appearance is trusted: in log lightness, chroma and area.
@@ -49,7 +49,8 @@ def learn_isolation(
     Parameters
     ----------
     items
-        The images. Those that cannot be read are passed over, unless they have a mask.
+        The images. Those that cannot be read are passed over, unless they have one of
+        ``masks``. Those that came with an outline teach it, unless contrast finds the same.
     settings
         What was asked for, which is kept. Anything that it had learned is learned anew.
     masks
@@ -77,7 +78,9 @@ def learn_isolation(
         if any(0 < one.field < settings.least_field for one in seen):
             seen = observe_all(chosen, settings, jobs)
         settings = _with_habits(settings, seen)
-    if masks is None and not _needs_appearance(seen, settings):
+    overlaps = [one.overlap for one in seen if one.truth is not None]
+    is_missed = overlaps and np.mean(np.less(overlaps, AGREEING)) > 1 - MOST
+    if masks is None and not (is_missed if overlaps else _needs_appearance(seen, settings)):
         return settings
     with single_threaded():
         return replace(settings, appearance=_learn_appearance(seen, random))
@@ -85,14 +88,22 @@ def learn_isolation(
 
 def _choose(
     items: Iterable[Item], masks: PathLike | None, random: np.random.Generator
-) -> list[tuple[Item, Path | None]]:
-    if masks is None:
-        return [(item, None) for item in _reservoir(items, random)]
+) -> list[tuple[Item, Truth]]:
     listed = list(items)
-    matched = match_masks(listed, masks)
-    others = (i for i in range(len(listed)) if i not in matched)
-    chosen = _reservoir(matched, random) + _reservoir(others, random)
-    return [(listed[index], matched.get(index)) for index in chosen]
+    scenes = defaultdict(list)
+    for item in (item for item in listed if item.region and item.is_outlined):
+        scenes[str(item.source)].append(item)
+    truths: dict[int, Truth] = {
+        index: scenes[str(item.source)] if item.region else ()
+        for index, item in enumerate(listed)
+        if item.is_outlined
+    }
+    truths |= {} if masks is None else match_masks(listed, masks)
+    others = (i for i in range(len(listed)) if i not in truths)
+    chosen = _reservoir(truths, random) + _reservoir(others, random)
+    if any(item.region for item in listed):  # Each scene is then decoded once.
+        chosen.sort()
+    return [(listed[index], truths.get(index)) for index in chosen]
 
 
 def _reservoir(stream: Iterable[T], random: np.random.Generator) -> list[T]:

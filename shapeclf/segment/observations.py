@@ -1,5 +1,6 @@
 """Note what each image of a sample shows, before anything has been learned."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,11 +11,12 @@ import numpy as np
 from shapeclf._util.parallel import map_batches
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.items import Item
+from shapeclf.io.read import Picture
 from shapeclf.segment.appearance import frame_colour, grid_size
 from shapeclf.segment.foreground import is_grey
 from shapeclf.segment.grouping import is_drawing, main_group
 from shapeclf.segment.isolate import camera_view
-from shapeclf.segment.pieces import solid_mask
+from shapeclf.segment.pieces import pieces_of, solid_mask
 from shapeclf.segment.segmenter import Method, flat_contrast, segment, softness
 from shapeclf.segment.settings import Isolation
 from shapeclf.segment.true_masks import read_mask
@@ -23,6 +25,9 @@ from shapeclf.segment.windows import resized, widened, window_of
 SIDE = 64  # Of the coarsest grid that a classifier works on.
 FAINT = 20.0  # Grey levels; clear of the ringing in a JPEG file.
 
+Truth = Path | Sequence[Item] | None
+"""A mask's file; or, for an item with its own outline, the other outlined objects of its scene."""
+
 
 @dataclass(eq=False)
 class Observation:
@@ -30,7 +35,8 @@ class Observation:
 
     ``size`` is the original's width and height, and ``frame`` its `frame_colour`. ``mask`` is the
     object on a classifier's grid, and ``pixels`` are twice as fine, or in full beside ``truth``.
-    The rest describes the object; a blank image has no ``method``.
+    The rest describes the object; a blank image has no ``method``. ``overlap`` is the intersection
+    over union of what was found and the item's own outline, holes aside.
     """
 
     size: tuple[int, int]
@@ -49,12 +55,13 @@ class Observation:
     softness: float = 1.0
     had_shade: bool = False
     has_faint_parts: bool = False
+    overlap: float = 0.0
 
 
 def observe_all(
-    chosen: list[tuple[Item, Path | None]], settings: Isolation, jobs: int | None
+    chosen: list[tuple[Item, Truth]], settings: Isolation, jobs: int | None
 ) -> list[Observation]:
-    """Look at images, each with its mask's file if it has one. The unreadable are passed over."""
+    """Look at images, each with its truth if it has one. The unreadable are passed over."""
     batches = map_batches(partial(_observe_batch, settings), chosen, jobs=jobs, batch_size=8)
     found = [one for batch in batches for one in batch]
     seen = [one for one in found if isinstance(one, Observation)]
@@ -63,16 +70,14 @@ def observe_all(
     return seen
 
 
-def _observe_batch(
-    settings: Isolation, batch: list[tuple[Item, Path | None]]
-) -> list[Observation | str]:
+def _observe_batch(settings: Isolation, batch: list[tuple[Item, Truth]]) -> list[Observation | str]:
     """Gives a sentence for an image that is not from the camera."""
     found: list[Observation | str] = []
-    for item, path in batch:
+    for item, given in batch:
         try:
             picture = item.read(settings.limits.working_side)
         except ShapeclfError:
-            if path:
+            if isinstance(given, Path):
                 raise
             continue
         size, scale = picture.pixels.shape, picture.scale
@@ -80,16 +85,36 @@ def _observe_batch(
             found.append(f"{item.path} {fault}")
             continue
         view, roi, local = camera_view(picture.pixels, settings, scale)
-        truth = read_mask(path, item.path, size, scale) if path else None
-        if truth is not None and roi:
-            truth = window_of(truth, roi)
+        truth, own = _truth_of(item, picture, given)
+        if roi:
+            truth, own = (None if one is None else window_of(one, roi) for one in (truth, own))
         original = round(size[1] * scale), round(size[0] * scale)
-        found.append(_observe(view, truth, original, local))
+        found.append(_observe(view, truth, own, original, local))
     return found
 
 
+def _truth_of(
+    item: Item, picture: Picture, given: Truth
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The mask of every object in a picture, and that of the item's own."""
+    if isinstance(given, Path):
+        return read_mask(given, item, picture), None
+    if given is None:
+        return None, None
+    try:
+        own = resized(item.read_cover(picture), picture.pixels.shape)
+        truth = resized(item.read_cover(picture, given), own.shape) if given else own
+    except ShapeclfError:  # Reading its shape names the fault.
+        return None, None
+    return (truth, own) if own.any() else (None, None)
+
+
 def _observe(
-    pixels: np.ndarray, truth: np.ndarray | None, size: tuple[int, int], settings: Isolation
+    pixels: np.ndarray,
+    truth: np.ndarray | None,
+    own: np.ndarray | None,
+    size: tuple[int, int],
+    settings: Isolation,
 ) -> Observation:
     found = segment(pixels, settings)
     pixels = found.cleaned if found and found.cleaned is not None else pixels
@@ -102,6 +127,13 @@ def _observe(
         return one
     kept, _ = main_group(found.main, found.pieces, pixels.shape, settings)
     solid = solid_mask(kept, pixels.shape)
+    if own is not None:
+        drawn = solid_mask(pieces_of(own), own.shape)
+        near = (
+            np.count_nonzero(widened(solid, 1) & drawn),
+            np.count_nonzero(widened(drawn, 1) & solid),
+        )
+        one.overlap = min(max(near) / np.count_nonzero(solid | drawn), 1)
     one.mask = resized(found.cover * solid, grid) > 127
     one.method, one.is_bright, one.field = found.method, found.is_bright, found.field
     one.is_drawing = is_drawing(found.main, pixels.shape, settings)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -9,9 +10,8 @@ import numpy as np
 from shapeclf._util.output import PathLike
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.items import Item
-from shapeclf.io.read import looks_like_image, read_image
-from shapeclf.segment.background import frame_of
-from shapeclf.segment.windows import resized, strongest
+from shapeclf.io.read import Picture, looks_like_image
+from shapeclf.segment.windows import resized
 
 
 def match_masks(items: Sequence[Item], folder: PathLike) -> dict[int, Path]:
@@ -22,6 +22,11 @@ def match_masks(items: Sequence[Item], folder: PathLike) -> dict[int, Path]:
     """
     if not Path(folder).is_dir():
         raise ShapeclfError(f"{folder} is not a folder. Give --masks a folder of mask images.")
+    if any(item.region for item in items):
+        raise ShapeclfError(
+            "--masks is for images of one shape, and these are annotated objects. "
+            'Give their masks in the column "mask" of a table.'
+        )
     named = defaultdict(list)
     for index, item in enumerate(items):
         named[PurePath(item.path).stem].append(index)
@@ -47,20 +52,9 @@ def match_masks(items: Sequence[Item], folder: PathLike) -> dict[int, Path]:
     return matched
 
 
-def read_mask(path: Path, name: str, size: tuple[int, ...], scale: float) -> np.ndarray:
-    """Read the mask of an image that was reduced by ``scale`` to ``size``, as 0 to 255.
-
-    Its darkest level is the background, unless the lightest holds nearly all the frame.
-    """
-    levels = strongest(read_image(path).pixels)
-    height, width = round(size[0] * scale), round(size[1] * scale)
-    if max(abs(len(levels) - height), abs(levels.shape[1] - width)) > (scale > 1) * scale:
-        raise ShapeclfError(
-            f"The mask {path} is {levels.shape[1]}×{len(levels)} pixels, but {name} is "
-            f"{width}×{height}. Draw it at the size of the upright image."
-        )
-    low, high = int(levels.min()), int(levels.max())
-    if low == high:
+def read_mask(path: Path, item: Item, picture: Picture) -> np.ndarray:
+    """Read the mask of the image that gave a picture, as 0 to 255 at the picture's size."""
+    cover = replace(item, mask=str(path)).read_cover(picture)
+    if not cover.any():
         raise ShapeclfError(f"The mask {path} is all one level. Paint the object white on black.")
-    mask = levels > low + (high - low) / 4  # Above the ringing of a JPEG, below a second label.
-    return resized(np.uint8(255) * (~mask if frame_of(mask).mean() > 0.9 else mask), size)
+    return resized(cover, picture.pixels.shape)

@@ -24,10 +24,11 @@ from shapeclf.io.items import Item
 from shapeclf.model.flaws import contact
 from shapeclf.model.seen import fingerprint
 from shapeclf.model.signature import signature
+from shapeclf.model.storage import MAX_CLASSES
 from shapeclf.segment.batches import Outcome, process_batch
 from shapeclf.segment.isolate import filled
 from shapeclf.segment.shape import Shape
-from shapeclf.train import leaks
+from shapeclf.train import annotated, leaks
 from shapeclf.train.behind import identify
 from shapeclf.train.copies import find_copies
 from shapeclf.train.hyperparameters import given_by, starting_point
@@ -90,8 +91,11 @@ def read_samples(
 
 
 def _from_images(dataset: Dataset, options: Options, jobs: int | None) -> Samples:
-    fixed = FeatureSet(tuple(options.kinds), options.isolation(dataset.train.items, jobs))
     classes = _check_classes(dataset.train.items)
+    if (options.roi or options.background) and any(item.region for item in dataset.train.items):
+        raise ShapeclfError("These objects are annotated, so they need no roi or background.")
+    isolation = options.isolation([*dataset.train.items, *dataset.teachers], jobs)
+    fixed = FeatureSet(tuple(options.kinds), isolation)
     learned = [
         name
         for kind in KINDS.values()
@@ -117,6 +121,9 @@ def _from_images(dataset: Dataset, options: Options, jobs: int | None) -> Sample
         spare=frozenset(fixed.catalogue.keys() - searched),
         jobs=jobs,
     )
+    samples.notes += annotated.notes(samples)
+    if options.fill_holes is None and not options.bank:
+        samples.fixed = annotated.with_holes_as_drawn(fixed, samples)
     return replace(samples, varied=_varied(samples, options))
 
 
@@ -208,6 +215,11 @@ def _check_classes(items: Sequence[Item]) -> tuple[str, ...]:
             f"The training data hold {found}; rules need two or more classes.\n"
             "Put each class's images in a folder named after it."
         )
+    if len(classes) > MAX_CLASSES:
+        raise ShapeclfError(
+            f"The training data hold {len(classes):,} classes, past the limit of {MAX_CLASSES:,}. "
+            "Merge or leave out some."
+        )
     return classes
 
 
@@ -241,7 +253,7 @@ def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder
     }
     labels = np.array([index[str(item.label)] for item in items])
     copies = find_copies(fingerprints, signatures, labels)
-    groups = join_groups([item.group for item in items], fingerprints, copies.groups, labels)
+    groups = join_groups(annotated.groups_of(items), fingerprints, copies.groups, labels)
     # A validation image with a twin or a group in training would flatter every choice.
     is_fair = ~np.isin(groups, groups[is_training])
     result = Samples(

@@ -1,0 +1,233 @@
+"""Decide what a path holds: class folders, IDX files, an export or a table."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+from shapeclf.errors import ShapeclfError
+from shapeclf.io import formats
+from shapeclf.io.annotations import Annotations
+from shapeclf.io.exports import Export, export_around, is_annotation_file
+from shapeclf.io.folders import Folders
+from shapeclf.io.idx import idx_items, idx_split, is_idx_images
+from shapeclf.io.items import Row, each_object
+from shapeclf.io.listing import listing
+from shapeclf.io.pairs import MaskFinder
+from shapeclf.io.tables import CsvTable, is_archive
+
+PARTS = ("train", "val", "test")
+ADVICE = (
+    'Put each class\'s images in a folder named after it, or fill the column "label" of a table.'
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """How some data are read.
+
+    Attributes
+    ----------
+    rows
+        Streams the rows of some parts.
+    names
+        The features, if these are the rows of a feature table.
+    left_out
+        The annotations that give no object, counted by why.
+    advice
+        What to do if nothing is labelled.
+    is_bare
+        Whether these are folders of images, with no sign that any were meant to have labels.
+    """
+
+    kind: str
+    parts: set[str]
+    rows: Callable[[set[str]], Iterator[Row]]
+    names: list[str] | None = None
+    left_out: Counter[str] = field(default_factory=Counter)
+    advice: str = ADVICE
+    is_bare: bool = False
+
+
+def labelled_layout(path: str) -> Layout:
+    """The layout of labelled images, or of a table with whatever features it has."""
+    if is_idx_images(path) and not os.path.isdir(path):
+        return Layout(
+            "an IDX file", {"train"}, lambda _: (Row(i, "train") for i in idx_items(path))
+        )
+    if os.path.isfile(path) and is_annotation_file(path):
+        return of_annotations(annotations_of(path))
+    if os.path.isfile(path):
+        table = labelled_table(path)
+        if not os.path.exists(f"{path}.settings.json"):
+            table.check_boxes()
+        return of_table(table, table.features)
+    try:
+        files = listing(path)[0]
+    except OSError as error:
+        raise ShapeclfError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    if idx := [name for name in files if is_idx_images(name)]:
+        # A file that has been unpacked beside its archive is read once.
+        parts = {os.path.join(path, n): idx_split(n) for n in idx if f"{n}.gz" not in idx}
+
+        def rows(wanted: set[str]) -> Iterator[Row]:
+            return (Row(i, p) for name, p in parts.items() if p in wanted for i in idx_items(name))
+
+        return Layout("IDX files", set(parts.values()), rows)
+    folders, export = Folders(path), Export(path)
+    if found := annotations_in(folders, export):
+        return of_annotations(found)
+    return _of_folders(folders, export)
+
+
+def annotations_of(path: str) -> Annotations:
+    """The objects of the export that a file belongs to."""
+    export = export_around(path)
+    if (found := export.annotations(path)) is None:
+        raise ShapeclfError(
+            export.unread
+            or f"{path} leads to no annotations. Give COCO JSON, the data.yaml of YOLO's labels, "
+            "or the folder of an export."
+        )
+    return found
+
+
+def annotations_in(folders: Folders, export: Export) -> Annotations | None:
+    """What labels a folder's images, unless its subfolders do."""
+    has_classes = len(folders.classes) > 1 and not folders.doubt
+    if found := export.annotations():
+        # One class says only where things are, and the folders say what they are.
+        is_idle = has_classes and len(found.classes) < 2 and not found.left_out
+        return None if is_idle or not (found.images or found.left_out) else found
+    if not export.tables:
+        return None
+    if not has_classes:
+        return _with_masks(export.of_tables(export.tables), export.root)
+    for table in export.tables:
+        rows = table.rows()
+        if (first := next(rows, None)) and os.path.isfile(str(first.item.source)):
+            labels = {row.item.label for row in chain([first], rows)} - {None}
+            is_top = os.path.dirname(os.path.relpath(table.path, export.root)) == ""
+            if is_top and len(labels) > 1 and not labels & folders.classes:
+                folders.doubt = (
+                    f"{table.path} gives the images other classes than their folders do. Name that "
+                    "table to use its labels, or move it away to use the folders."
+                )
+    return None
+
+
+def _with_masks(found: Annotations, root: str) -> Annotations:
+    masks = MaskFinder(os.path.abspath(root))
+    for image, rows in found.images.items():
+        found.images[image] = [one for row in rows for one in _masked(row, masks)]
+    return found
+
+
+def _masked(row: Row, masks: MaskFinder) -> Iterator[Row]:
+    item = row.item
+    if item.mask is None and item.region is None:
+        item = masks.paired(item, str(item.source))
+    return (row._replace(item=one) for one in each_object(item))
+
+
+def of_annotations(found: Annotations) -> Layout:
+    """A data set of one part is all there is to train on, whatever that part is called."""
+    if not found.images and found.left_out:
+        why, count = found.left_out.most_common(1)[0]
+        advice = f"Its {found.kind} give only {count:,} objects {why}. Export it with its images."
+    else:
+        advice = f"Give the objects of its {found.kind} a class."
+    is_whole = len(found.parts) < 2
+
+    def rows(wanted: set[str]) -> Iterator[Row]:
+        own = (row._replace(split="train") if is_whole else row for row in found.rows())
+        return (row for row in own if row.split in wanted)
+
+    parts = {"train"} if is_whole else found.parts
+    return Layout(found.kind, parts, rows, None, found.left_out, advice)
+
+
+def _of_folders(folders: Folders, export: Export) -> Layout:
+    if folders.doubt:
+        raise ShapeclfError(export.unread or folders.doubt)
+    kind = "class folders"
+    if folders.splits:
+        kind += f" in {', '.join(f'{name}/' for name in folders.splits)}"
+    if folders.ignored:
+        kind += f" (ignoring {', '.join(f'{name}/' for name in folders.ignored)})"
+    parts = {str(place.part) for place in folders.places if place.label and place.part in PARTS}
+    hint = None if parts else _missed_labels(folders, export)
+
+    def rows(wanted: set[str]) -> Iterator[Row]:
+        yield from folders.rows(wanted)
+        if parts and (masks := folders.masks.parallel) and not folders.masks.found:
+            raise ShapeclfError(
+                f"{min(masks)} holds no mask for any of the images. Name each like its image, or "
+                "move the folder away."
+            )
+
+    return Layout(kind, parts or {"train"}, rows, advice=hint or ADVICE, is_bare=not hint)
+
+
+def _missed_labels(folders: Folders, export: Export) -> str | None:
+    """What a folder without classes holds that its maker may have meant as labels."""
+    if export.unread:
+        return export.unread
+    if archives := sorted(filter(is_archive, os.listdir(folders.root))):
+        return f"Unpack {archives[0]} first."
+    if masks := folders.masks.folders:
+        return f"{masks[0]} holds masks, which give shapes but no classes. {ADVICE}"
+    for suffix in (".csv", ".tsv", ".yaml", ".xml"):
+        for folder, names in export.files[suffix].items():
+            if not export.is_own(path := os.path.join(folder, names[0])):
+                return f"If {path} labels the images, name that file; if not, move it away."
+    return None
+
+
+def require_table(path: str) -> None:
+    """Refuse images where the features of a model are needed."""
+    is_other = formats.suffix_of(path) in formats.IMAGES or is_annotation_file(path)
+    if os.path.isdir(path) or is_other or is_idx_images(path):
+        raise ShapeclfError(f"{path} is not a table. Give a CSV file with the model's features.")
+
+
+def labelled_table(path: str, wanted: Sequence[str] = ()) -> CsvTable:
+    """Open a table that gives classes."""
+    if wanted:
+        require_table(path)
+    elif formats.suffix_of(path) in formats.IMAGES:
+        raise ShapeclfError(f"{path} is a single image. Give a folder of class folders, or a CSV.")
+    table = CsvTable(path, wanted)
+    if "label" not in table.roles and not table.ticked:
+        raise ShapeclfError(f'{path} has no column "label". Give the column of classes that name.')
+    return table
+
+
+def of_table(table: CsvTable, names: Sequence[str] | None) -> Layout:
+    """A table's named features or, without any, its images or objects."""
+    kind, left_out = "a table of image paths and labels", Counter[str]()
+    masks = MaskFinder(os.path.abspath(os.path.dirname(table.path)))
+    rows: Callable[[], Iterator[Row]]
+    if names:
+        ignored = f" (not features: {', '.join(table.ignored)})" if table.ignored else ""
+        kind = f"a feature table of {len(names)} columns{ignored}"
+        rows = lambda: table.rows(names, locate=True)  # noqa: E731
+    elif "path" not in table.roles:
+        raise ShapeclfError(
+            f'{table.path} has no column "path". Add one that names the image of each row.'
+        )
+    elif table.boxes:
+        found = Annotations(kind := "a table of boxes or outlines")
+        for row in table.rows():
+            found.add_row(row)
+        rows, left_out = found.rows, found.left_out
+    else:
+        rows = lambda: (one for row in table.rows() for one in _masked(row, masks))  # noqa: E731
+    return Layout(
+        kind,
+        table.parts or {"train"},
+        lambda wanted: (row for row in rows() if row.split in wanted),
+        list(names) if names else None,
+        left_out,
+    )
