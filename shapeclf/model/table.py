@@ -15,7 +15,7 @@ from shapeclf._util.parallel import map_batches
 from shapeclf._util.progress import Progress
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.kinds import FeatureSet, decoding_kinds
-from shapeclf.io.items import Item
+from shapeclf.io.items import Item, on_channel
 from shapeclf.model.migrate import VERSION, migrate_features
 from shapeclf.model.seen import Seen
 from shapeclf.segment.batches import Outcome, process_batch
@@ -56,7 +56,8 @@ class TableSettings(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields
     def describe(self, batch: list[Item]) -> list[Outcome[np.ndarray]]:
         """Read a batch of images, and give each one's float32 features."""
         compute = partial(self.features.compute, names=self.names)
-        return process_batch(self.features.isolation, compute, batch)
+        items = list(on_channel(batch, self.features.channel))
+        return process_batch(self.features.isolation, compute, items)
 
 
 def settings_path(table: PathLike) -> Path:
