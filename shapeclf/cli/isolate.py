@@ -67,7 +67,7 @@ def command(
     if search:
         options.refuse_given(["masks"], "--objects")
     check_folder(output, force, [*images, *filter(None, [masks, background])])
-    items = list(on_channel(find_images(images), channel))
+    items = list(on_channel(find_images(images, scenes=bool(search)), channel))
     isolation = Isolation(**settings, camera=Camera.of(roi, background, channel))
     if not search:
         isolation = learn_isolation(items, isolation, masks, seed, jobs)

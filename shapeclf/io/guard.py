@@ -59,12 +59,14 @@ def _would_harm(target: Path, source: Path) -> bool:
 
 def _lists_files_in(source: Path, target: Path) -> bool:
     """Tell whether a table or folder leads to ``target``, or to anything inside it."""
-    from shapeclf.io.collection import find_images, is_table
+    from shapeclf.io.collection import find_images, is_listing
 
-    if not source.is_dir() and not is_table(source):
+    if not source.is_dir() and not is_listing(source):
         return False
     try:
-        files = (item.source for item in find_images(source) if isinstance(item.source, str))
+        files = (
+            f for one in find_images(source) for f in (one.source, one.mask) if isinstance(f, str)
+        )
         return any(Path(os.path.realpath(file)).is_relative_to(target) for file in files)
     except ShapeclfError:  # It lists no images.
         return False
