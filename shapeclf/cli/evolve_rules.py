@@ -53,6 +53,12 @@ def _of_bank(path: str, channel: int | None) -> tuple[dict[str, Any], "Seen"]:
     "size.  [default: the first three, and the next two where they clearly gain; with --bank, "
     "none beside its elements]",
 )
+@click.option(
+    "--good",
+    metavar="CLASS",
+    help="Inspect against this class: what deviates from it is defective.  "
+    "[default: the class, if the data have only one]",
+)
 @options.bank
 @click.option(
     "--exclude", multiple=True, metavar="NAME,...", help="Features to leave out; * is a wildcard."
@@ -115,11 +121,14 @@ def command(
     """Learn a readable classifier, and print its report.
 
     DATA is class folders (perhaps under train, val and test, perhaps with masks), IDX files, a
-    COCO, YOLO or Pascal VOC export, a CSV of path and label or of boxes, or a feature table.
+    COCO, YOLO or Pascal VOC export, a CSV of path and label or of boxes, or a feature table. From
+    good parts alone, it learns to inspect.
 
     \b
     Examples:
       shapeclf evolve-rules parts -o parts.model
+      shapeclf evolve-rules good-gears -o gears.model
+      shapeclf evolve-rules gears -o gears.model --good fine
       shapeclf evolve-rules cells.csv -o cells.model --exclude cell5 --max-size 3
       shapeclf evolve-rules parts -o parts.model --features corners,measures --pixel-size 0.05mm
       shapeclf evolve-rules drawings -o pen.model --group-by '(\\w+)_\\d+\\.png' --cv 5 --seed 1
@@ -133,6 +142,8 @@ def command(
       shapeclf evolve-rules parts -o parts.model --bank elements.model
       shapeclf evolve-rules table.csv -o table.model --effort 5 --jobs 2 --force
     """
+    from msgspec.structs import replace
+
     from shapeclf.io.collection import find_labelled
     from shapeclf.model.costs import parse_costs
     from shapeclf.model.storage import save
@@ -153,7 +164,10 @@ def command(
     check_output(
         output, force, [data, settings_path(data), *filter(None, [bank, chosen.background])]
     )
-    dataset = find_labelled(data, group_by)
+    dataset = find_labelled(data, group_by, unlabelled=chosen.good or "good")
+    first, *others = {item.label for item in dataset.train.items}
+    if not (others or chosen.good or dataset.train.names or bank):
+        chosen = replace(chosen, good=first)
     say(dataset.reading)
     if bank and dataset.train.names:
         raise click.UsageError("--bank needs images. Give those, or a table from describe --bank.")
@@ -162,6 +176,6 @@ def command(
     model, unreadable = fit(dataset, chosen, described=described, seen=seen, jobs=jobs)
     save(model, output)
     print_sections(model_sections(model))
-    say(f"Saved {output}.")
+    say(f"Saved {output}{', which holds pictures of your good parts' * bool(model.deviation)}.")
     if unreadable:
         raise SystemExit(1)

@@ -63,7 +63,7 @@ def command(
 
     shown = collect_exhibits(model, sources[0], jobs) if sources else None
     write_page(model, html, Path(model_file).name, shown)
-    has_images = shown is not None and shown.thumbnails
+    has_images = shown is not None and (shown.thumbnails or shown.deviants)
     say(f"Wrote {html}, which holds {'some' if has_images else 'none'} of your images.")
     if shown and shown.unreadable:
         raise SystemExit(1)

@@ -12,6 +12,7 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.features.appearance import Colour, Shading
 from shapeclf.features.base import Feature, FeatureKind
 from shapeclf.features.corners import Corners
+from shapeclf.features.deviation.kind import Deviation
 from shapeclf.features.elements import Elements
 from shapeclf.features.grid import Grid
 from shapeclf.features.learning import LearnedKind
@@ -54,6 +55,7 @@ for _kind in (
     Templates,
     MarkingAmounts,
     Elements,
+    Deviation,
 ):
     register(_kind)
 

@@ -18,7 +18,7 @@ from shapeclf.model.findings import Finding, beside, findings
 from shapeclf.model.lead import Lead, Place, condition_lead, shares_in_words, template_lead
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import classify
-from shapeclf.model.prediction import Prediction
+from shapeclf.model.prediction import DEVIATION_COLUMNS, Prediction
 from shapeclf.model.storage import digest
 from shapeclf.rules import tree
 from shapeclf.rules.apply import holds
@@ -133,6 +133,13 @@ class Explanation:
         return answer if result.status == "ok" else f"no answer ({result.status}); guess {answer}"
 
     @property
+    def worst_place(self) -> str | None:
+        """The deviation and where it lies, as a sentence, if the model holds good parts."""
+        if (one := self.result).deviation is None:
+            return None
+        return f"The deviation is {one.deviation:g}, at x {one.deviation_x}, y {one.deviation_y}."
+
+    @property
     def nearest_change(self) -> str:
         """The `flip`, as a sentence."""
         if self.flip is None:
@@ -173,6 +180,7 @@ class Explanation:
             "confidence": result.confidence,
             "rule": result.rule,
             "declined": self.declined,
+            **{name: getattr(result, name) for name in DEVIATION_COLUMNS if self.model.deviation},
             "runner_up": self.runner_up,
             "lead": round(lead.points, 4) if lead else 0.0,
             "basis": lead.basis if lead else None,
@@ -195,6 +203,8 @@ class Explanation:
         yield f"{self.result.path}: {self.verdict}" if self.result.path else self.verdict
         if self.declined:
             yield f"Declined: {self.declined}."
+        if self.worst_place:
+            yield self.worst_place
         if self.steps:
             yield from self._reasons()
         if self.passed:

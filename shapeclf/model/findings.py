@@ -49,6 +49,12 @@ def findings(
         words += f", and {checks.most_blur:.2%} is allowed"
         yield Finding("unfamiliar", words, not checks.is_blurred(sight))
     yield from _familiarity(model, result.guess, values)
+    kind, limit = model.deviation, model.deviation_limit
+    if kind and limit is not None and result.guess == kind.label:
+        value = np.float32(values[kind.name])
+        words = f"it deviates by {beside(float(value), limit)} from parts that are "
+        words += f"{format_name(kind.label)}, and {limit:g} is allowed"
+        yield Finding("unfamiliar", words, bool(value <= limit))
     if model.classifier.is_guesswork:
         words = "this model cannot be told from always naming the commonest class"
         yield Finding("uncertain", words, False)

@@ -1,5 +1,6 @@
 """What a model file holds, and how it decides."""
 
+import dataclasses
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -9,6 +10,7 @@ import numpy as np
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.base import FeatureKind
+from shapeclf.features.deviation.kind import Deviation
 from shapeclf.features.kinds import FeatureSet
 from shapeclf.model.checks import RATES, Checks, Sight
 from shapeclf.model.classifier import Classifier, ModelSize, rule_features, size_of
@@ -31,6 +33,8 @@ class BaseModel(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
         The features that all sizes share; None when the model takes tables only.
     classifier
         The rules in force. ``sizes`` are the best of each size that training found.
+    deviation_limit
+        Where rules do not inspect: the deviation past which the good class is ``unfamiliar``.
     """
 
     classes: tuple[str, ...]
@@ -39,6 +43,7 @@ class BaseModel(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
     checks: Checks
     record: Record
     sizes: tuple[Classifier, ...] = ()
+    deviation_limit: float | None = None
 
     def __post_init__(self) -> None:
         if not len(set(self.classes)) == len(self.classes) == len(self.record.counts) >= 2:
@@ -48,6 +53,10 @@ class BaseModel(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
         if len(self.sizes) > MAX_SIZES:
             raise ValueError(f"there are more than {MAX_SIZES:,} sizes")
         classes = set(self.classes)
+        if (kind := self.deviation) and kind.label not in classes:
+            raise ValueError("the good parts are of no class")
+        if self.deviation_limit is not None and not kind:
+            raise ValueError("there is a limit on deviation, but no good parts")
         for classifier in (self.classifier, *self.sizes):
             self._check(classifier, classes)
 
@@ -75,6 +84,17 @@ class BaseModel(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
         """Whether it has rules to read, as every model but a network does."""
         return self.fixed is None or all(kind.is_readable for kind in self.fixed.kinds)
 
+    @cached_property
+    def deviation(self) -> Deviation | None:
+        """The good parts that it compares each image with, if it holds any."""
+        kinds = self.fixed.kinds if self.fixed else ()
+        return next((kind for kind in kinds if isinstance(kind, Deviation)), None)
+
+    @property
+    def is_inspector(self) -> bool:
+        """Whether its rules, and not a check, stop what deviates."""
+        return self.deviation is not None and self.deviation_limit is None
+
     def features_of(self, classifier: Classifier) -> FeatureSet | None:
         """Every feature that one size of this model can compute."""
         if self.fixed is None or classifier.templates is None:
@@ -97,6 +117,7 @@ class BaseModel(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
         named = (
             rule_features(self.classifier.rules, self.classes)
             + self.classifier.familiarity.features
+            + ([self.deviation.name] if self.deviation else [])
         )
         return list(dict.fromkeys(named))
 
@@ -169,6 +190,9 @@ class BaseModel(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
         """Apply the rules and checks to ``(rows, names)`` features, perhaps of known shapes."""
         columns = dict(zip(self.names, values.T, strict=True))
         decisions = self.classifier.decide(columns, self.classes, len(values))
+        if (kind := self.deviation) and (limit := self.deviation_limit) is not None:
+            is_good = decisions.answers == self.classes.index(kind.label)
+            decisions.strangers[is_good & (columns[kind.name] > limit)] = True
         is_guesswork = self.classifier.is_guesswork
         sights = list(map(self.checks.look_at, shapes)) or [Sight()] * len(values)
         return [
@@ -186,6 +210,18 @@ class BaseModel(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
 
     def predict_shapes(self, shapes: Sequence[Shape]) -> list[Prediction]:
         """Classify shapes that have been found already."""
-        predictions = self.decide(self.features.compute(shapes, self.names), shapes)
+        if self.deviation:
+            predictions = [self._inspected(shape, self.deviation) for shape in shapes]
+        else:
+            predictions = self.decide(self.features.compute(shapes, self.names), shapes)
         pairs = zip(predictions, shapes, strict=True)
         return [Prediction("blank") if shape.is_flat else one for one, shape in pairs]
+
+    def _inspected(self, shape: Shape, kind: Deviation) -> Prediction:
+        """One matching gives both the deviation and its place."""
+        found, others = kind.inspect(shape), [name for name in self.names if name != kind.name]
+        values = self.features.compute([shape], others)
+        values = np.insert(values, self.names.index(kind.name), found.deviation, axis=1)
+        x, y = np.round((found.point + 0.5) * shape.scale - 0.5).astype(int).tolist()
+        [one] = self.decide(values, [shape])
+        return dataclasses.replace(one, deviation=found.deviation, deviation_x=x, deviation_y=y)

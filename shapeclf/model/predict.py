@@ -21,6 +21,7 @@ from shapeclf.model.signature import signature
 from shapeclf.segment.batches import Outcome, process
 from shapeclf.segment.isolate import Isolation
 from shapeclf.segment.objects import SceneObject, Search
+from shapeclf.segment.shape import Shape
 
 Batches = Iterator[list[Prediction]]
 
@@ -38,7 +39,8 @@ def classify(
     isolation = scene_isolation(model) if search else model.features.isolation
     framing = model.features.framing if search and model.reads_frame else None
     items = on_channel(items, model.features.channel)
-    for outcome in process(items, isolation, model.predict_shapes, search, framing=framing):
+    predict = partial(_from_corners, model) if search else model.predict_shapes
+    for outcome in process(items, isolation, predict, search, framing=framing):
         item, found = outcome.item, outcome.results
         if outcome.scene:
             found = list(map(_placed, found, outcome.scene.objects))
@@ -52,6 +54,11 @@ def classify(
 
 def scene_isolation(model: BaseModel) -> Isolation:
     """How a model finds the objects of a scene; one that takes images whole is refused."""
+    if model.deviation and not model.deviation.window.alignment.is_loose:
+        raise ShapeclfError(
+            "This model inspects one part in a fixture, so it cannot find the objects in a scene. "
+            "Train it on loose parts, or with --rotate."
+        )
     if (isolation := model.features.isolation) is None:
         raise ShapeclfError(
             "This model takes each image whole, so it cannot classify the objects in one. "
@@ -60,9 +67,22 @@ def scene_isolation(model: BaseModel) -> Isolation:
     return isolation
 
 
+def _from_corners(model: BaseModel, shapes: list[Shape]) -> Iterator[Prediction]:
+    """Give places from the corner of each object's box, which a close-up keeps."""
+    for one, shape in zip(model.predict_shapes(shapes), shapes, strict=True):
+        yield _moved(one, -shape.original_box[0], -shape.original_box[1])
+
+
+def _moved(one: Prediction, x: int, y: int) -> Prediction:
+    if one.deviation_x is None or one.deviation_y is None:
+        return one
+    return replace(one, deviation_x=one.deviation_x + x, deviation_y=one.deviation_y + y)
+
+
 def _placed(prediction: Prediction, one: SceneObject) -> ObjectPrediction:
     x, y, width, height = one.shape.original_box
     place: dict[str, Any] = {"x": x, "y": y, "width": width, "height": height, "cut": one.cut}
+    prediction = _moved(prediction, x, y)
     return ObjectPrediction(**vars(prediction), **place, object=one.number, shape=one.shape)
 
 

@@ -7,6 +7,8 @@ import numpy as np
 from shapeclf.model.checks import Status
 from shapeclf.segment.shape import Shape
 
+DEVIATION_COLUMNS = ("deviation", "deviation_x", "deviation_y")
+
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
@@ -28,6 +30,9 @@ class Prediction:
         The true class, where it is known.
     fingerprint, signature
         By which an evaluation knows training images and their near-copies.
+    deviation, deviation_x, deviation_y
+        For a model that holds good parts: the worst misfit to them, where 1 is the limit, and its
+        place in pixels of the upright original.
     """
 
     status: Status
@@ -40,6 +45,9 @@ class Prediction:
     error: str | None = None
     fingerprint: int | None = field(default=None, repr=False)
     signature: np.ndarray | None = field(default=None, repr=False)
+    deviation: float | None = field(default=None, kw_only=True)
+    deviation_x: int | None = field(default=None, kw_only=True)
+    deviation_y: int | None = field(default=None, kw_only=True)
 
     @property
     def prediction(self) -> str | None:

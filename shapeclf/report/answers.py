@@ -10,7 +10,7 @@ from shapeclf._util.output import atomic_file
 from shapeclf.io.items import Item
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import classify
-from shapeclf.model.prediction import ObjectPrediction, Prediction
+from shapeclf.model.prediction import DEVIATION_COLUMNS, ObjectPrediction, Prediction
 from shapeclf.report.crops import crop_and_mask, folder_name, object_stem, save_png
 from shapeclf.report.overlay import overlay
 from shapeclf.segment.batches import Outcome
@@ -80,8 +80,10 @@ class Job:
         """An answer as one JSON object."""
         first = answer.rows[0]
         if not self.search:
-            return {name: getattr(first, name) for name in (*COLUMNS, "error")}
-        names = (*OBJECT_COLUMNS, *COLUMNS[1:])
+            return {
+                name: getattr(first, name) for name in (*COLUMNS, *added_by(self.model), "error")
+            }
+        names = (*OBJECT_COLUMNS, *COLUMNS[1:], *added_by(self.model))
         return {
             "path": first.path,
             "status": "ok" if answer.objects else first.status,
@@ -90,6 +92,11 @@ class Job:
             "objects": [{name: getattr(one, name) for name in names} for one in answer.objects],
             "error": first.error,
         }
+
+
+def added_by(model: BaseModel) -> tuple[str, ...]:
+    """The columns that only some models have."""
+    return DEVIATION_COLUMNS if model.deviation else ()
 
 
 def cells(row: Prediction, columns: Iterable[str]) -> list[object]:

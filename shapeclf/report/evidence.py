@@ -20,6 +20,7 @@ from shapeclf.features.base import Mark, match_name
 from shapeclf.features.templates.contrast import PUNISH, REWARD
 from shapeclf.model.explain import Explanation, Step
 from shapeclf.model.lead import SQUARES, Lead
+from shapeclf.report.deviation import AMBER, ELEMENT_KEY, RED, element, views
 from shapeclf.rules import tree
 from shapeclf.rules.text import format_expression, format_name
 from shapeclf.segment.shape import Shape
@@ -48,21 +49,26 @@ class Panel(NamedTuple):
     marks: Sequence[Mark] = ()
     near: Shape | None = None
     lead: Lead | None = None
+    is_main: bool = False
 
     @property
     def side(self) -> float:
-        """In inches. The map of an exact ``lead`` is the main picture, and twice as large."""
-        return 2 * SIDE + GAP if self.lead and self.lead.is_exact else SIDE
+        """In inches. The main picture is twice as large."""
+        return 2 * SIDE + GAP if self.is_main else SIDE
 
 
 def evidence_figure(explanation: Explanation) -> Figure:
     """Draw the image and its isolated shape, and beside them the evidence for and against."""
     cells, left_out = _evidence(explanation)
-    places = _lay_out(list(_originals(explanation)), cells, _lead(explanation))
+    originals, lead_map = list(_originals(explanation)), _lead(explanation)
+    if inspected := _inspected(explanation):
+        originals, lead_map, cells = originals[:1], inspected[0], [*inspected[1:], *cells]
+    places = _lay_out(originals, cells, lead_map)
     width = (1 + max(1, *(column for _, column, _ in places))) * (SIDE + GAP) + GAP
     notes = [
         f"Declined: {explanation.declined}." if explanation.declined else "",
-        " ".join(explanation.margin),
+        explanation.worst_place or "",
+        " ".join(explanation.margin[:1] if inspected else explanation.margin),
         f"{left_out} more features are listed in the text only." if left_out else "",
     ]
     title = _wrap(explanation.verdict, width * 0.68, 2)
@@ -83,7 +89,10 @@ def evidence_figure(explanation: Explanation) -> Figure:
     keys: list[Artist] = [
         Line2D([], [], c=c, lw=w, label=t) for r, (c, w, t) in ROLES.items() if r in used
     ]
-    if lead := explanation.lead:
+    if inspected:
+        heats = (AMBER, "at the limit"), (RED, "past it")
+        keys = [*(Patch(color="#{:02x}{:02x}{:02x}".format(*c), label=t) for c, t in heats), *keys]
+    elif lead := explanation.lead:
         sides = [(FOR, "counts for it"), *[(AGAINST, "counts against it")] * lead.is_exact]
         keys = [*(Patch(color=colour, label=words) for colour, words in sides), *keys]
     if keys:
@@ -107,7 +116,7 @@ def _lay_out(
 ) -> list[tuple[int, int, Panel]]:
     """Each panel's row and column: a few in one row, or the originals down the left.
 
-    An exact lead comes next, and takes two rows and two columns; any other comes last.
+    A main picture comes next, and takes two rows and two columns; any other comes last.
     """
     if lead and lead.side == SIDE:
         cells, lead = [*cells, lead], None
@@ -129,7 +138,25 @@ def _lead(explanation: Explanation) -> Panel | None:
         return None
     note = f"{lead.points:+.2f} points over {format_name(lead.runner_up)}"
     note += "" if lead.is_exact else ", spread where they are read"
-    return Panel("Where the lead lies", note, lead.shape.image, near=lead.shape, lead=lead)
+    return Panel("Where the lead lies", note, lead.shape.image, (), lead.shape, lead, lead.is_exact)
+
+
+def _inspected(explanation: Explanation) -> list[Panel]:
+    """The heat map and the patches behind a deviation, unless it is only a check that passed."""
+    model, result = explanation.model, explanation.result
+    if (kind := model.deviation) is None or explanation.shape is None:
+        return []
+    if (limit := model.deviation_limit) is not None and (result.deviation or 0) <= limit:
+        return []
+    heat, worst, closest = views(kind, explanation.shape)
+    panels = [
+        Panel("Where it deviates", "The ring is on the worst place", heat, is_main=True),
+        Panel("The worst patch", "turned to lie as the good parts do", worst),
+        Panel("The closest good patch", "at the same place", closest),
+    ]
+    if kind.window.is_outline:
+        panels.append(Panel("The tolerance", ELEMENT_KEY, element(kind)))
+    return panels
 
 
 def _originals(explanation: Explanation) -> Iterator[Panel]:
@@ -153,6 +180,8 @@ def _evidence(explanation: Explanation) -> tuple[list[Panel | None], int]:
     for step in by_need:
         for name, title, note in _captions(explanation, step):
             captions.setdefault(name, (step.number, title, note))
+    if kind := explanation.model.deviation:  # Which has pictures of its own.
+        captions.pop(kind.name, None)
     cells: list[Panel | None] = []
     shown = list(captions)[:MOST_FEATURES]
     if not (explanation.lead and explanation.lead.is_exact):  # Templates stay beside their lead.

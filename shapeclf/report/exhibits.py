@@ -11,6 +11,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from shapeclf._util.output import PathLike, say
 from shapeclf._util.parallel import map_batches
@@ -21,14 +22,18 @@ from shapeclf.io.tables import Row
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import classify, takes_as_table
 from shapeclf.model.prediction import Prediction
+from shapeclf.report.deviation import views
 from shapeclf.report.field_guide import FieldGuide, Specimens, field_guide
-from shapeclf.report.thumbnails import Thumbnail, thumbnails
+from shapeclf.report.thumbnails import Thumbnail, address, thumbnails
+from shapeclf.segment.batches import process
 from shapeclf.train.behind import predict_known_rows
 from shapeclf.train.evaluate import Evaluation
 
 NEIGHBOURS, MOST_NEIGHBOURS = 4, 600  # For each template, and in all.
 MISSES, CONFUSIONS = 6, 60  # Images for each confusion, and confusions with images.
 SUSPECTS = 36
+DEVIANTS, MOST_DEVIANTS = 3, 36  # For each label, and in all.
+VIEW_SIDE = 288
 SURE = 0.8  # The confidence from which a contradicted label is suspect.
 PARTS = {"train": "training", "val": "validation", "test": "test"}
 
@@ -76,6 +81,8 @@ class Exhibits:
         By template, the closest shapes in the first part.
     are_photos
         Whether those are shown as photos, as templates that read markings are.
+    deviants
+        The parts of each label that deviate most, with the addresses of their `views`.
     guide
         Short rules that describe the classes, from images of every part.
     """
@@ -91,6 +98,7 @@ class Exhibits:
     thumbnails: dict[Item, Thumbnail] = field(default_factory=dict)
     are_photos: bool = False
     guide: FieldGuide = field(default_factory=FieldGuide)
+    deviants: dict[Exhibit, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def scored(self) -> str:
@@ -121,7 +129,9 @@ def collect_exhibits(
     sightings = _of_rows(model, asked, jobs) if is_table else _of_images(model, asked, jobs)
     name, specimens = name or os.path.basename(os.path.abspath(path)), Specimens(model.classes)
     found = _gather(model, name, rows, sightings, specimens)
-    if not is_table:
+    if is_table:
+        found.deviants = {}
+    else:
         found.guide = field_guide(model, specimens, jobs)
         kinds = set(model.templates_of(model.classifier).values())
         found.are_photos = any(kind.first_layer() for kind in kinds)
@@ -130,7 +140,15 @@ def collect_exhibits(
         draw = partial(thumbnails, model.features.isolation)
         drawn = track(map_batches(draw, wanted.items(), jobs=jobs), "Drawing", len(wanted), len)
         found.thumbnails = dict(zip(wanted, itertools.chain.from_iterable(drawn), strict=True))
+        found.deviants = {one: _views(model, one.item) for one in found.deviants}
     return found
+
+
+def _views(model: BaseModel, item: Item) -> tuple[str, ...]:
+    assert model.deviation
+    [outcome] = process([item], model.features.isolation, list)
+    pictures = (one for shape in outcome.shapes for one in views(model.deviation, shape))
+    return tuple(address(Image.fromarray(picture), VIEW_SIDE) for picture in pictures)
 
 
 def _gather(
@@ -141,10 +159,10 @@ def _gather(
     specimens: Specimens,
 ) -> Exhibits:
     each = min(NEIGHBOURS, MOST_NEIGHBOURS // max(model.size.templates, 1)) or 1
-    evaluations = {part: Evaluation(model.classes, model.record.seen) for part in PARTS}
+    evaluations = {part: Evaluation.of(model) for part in PARTS}
     misses: dict[str, dict] = {part: defaultdict(Best) for part in PARTS}
     neighbours: dict[str, dict] = {part: defaultdict(Best) for part in PARTS}
-    suspects, doubted = Best(), 0
+    suspects, deviants, doubted = Best(), defaultdict[str | None, Best](Best), 0
     for row, (result, scores) in zip(rows, sightings, strict=True):
         evaluations[row.split].add([result])
         specimens.offer(row, result)
@@ -152,9 +170,11 @@ def _gather(
             say(result.error)
         for template, score in scores.items():
             neighbours[row.split][template].offer(Exhibit(score, row.item, result), each)
-        if result.guess != result.label:
+        if result.deviation is not None:
+            deviants[result.label].offer(Exhibit(result.deviation, row.item, result), DEVIANTS)
+        if result.guess != (truth := evaluations[row.split].gate.truth(result.label, result.guess)):
             exhibit = Exhibit(result.confidence or 0, row.item, result)
-            misses[row.split][result.label, result.guess].offer(exhibit, MISSES)
+            misses[row.split][truth, result.guess].offer(exhibit, MISSES)
             if result.status == "ok" and exhibit.score >= SURE and result.label in model.classes:
                 suspects.offer(exhibit, SUSPECTS)
                 doubted += 1
@@ -170,6 +190,9 @@ def _gather(
         doubted,
         dict(itertools.islice(neighbours[first].items(), MOST_NEIGHBOURS)),
         sum(one.statuses["error"] for one in evaluations.values()),
+        deviants=dict.fromkeys(
+            itertools.islice(itertools.chain(*deviants.values()), MOST_DEVIANTS), ()
+        ),
     )
 
 

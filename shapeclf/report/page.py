@@ -11,10 +11,10 @@ from PIL import Image
 from shapeclf._util.output import PathLike, atomic_file, safe_text
 from shapeclf.features.base import match_name
 from shapeclf.model.model import BaseModel
-from shapeclf.report import accuracy, charts
+from shapeclf.report import accuracy, charts, deviation
 from shapeclf.report.exhibits import CONFUSIONS, MOST_NEIGHBOURS, PARTS, SURE, Exhibits
 from shapeclf.report.sections import counted, percent
-from shapeclf.report.summary import NO_BETTER, model_sections, rules_section
+from shapeclf.report.summary import NO_BETTER, model_sections, rules_section, support_words
 from shapeclf.report.thumbnails import address, mosaic
 from shapeclf.rules.text import format_lines
 
@@ -69,6 +69,8 @@ def page(model: BaseModel, title: str, exhibits: Exhibits | None = None) -> str:
         verdict=text.pop(NO_BETTER, ()),
         templates=_templates(model),
         markings=_markings(model),
+        standard=_standard(model),
+        support=support_words(model),
         uncounted=_uncounted(model),
         distributions=charts.distributions(model) if model.is_readable else [],
         most_conditions=charts.MOST_CONDITIONS,
@@ -92,6 +94,16 @@ def _templates(model: BaseModel) -> list[Card]:
         drawn = address(Image.fromarray(picture), TEMPLATE_SIDE)
         cards.append(Card(name, owners.get(name), drawn, rival, plain))
     return cards
+
+
+def _standard(model: BaseModel) -> tuple[str, str] | None:
+    """What parts are held to, with its caption: the band of an outline, or else the mean part."""
+    if (kind := model.deviation) is None:
+        return None
+    if kind.window.is_outline:
+        caption = f"The tolerance, as a hit-or-miss element. {deviation.ELEMENT_KEY}."
+        return caption, address(Image.fromarray(deviation.element(kind)), MOSAIC_SIDE)
+    return "The mean good part.", address(Image.fromarray(deviation.mean_part(kind)), MOSAIC_SIDE)
 
 
 def _uncounted(model: BaseModel) -> tuple[int, int]:

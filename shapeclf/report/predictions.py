@@ -50,7 +50,7 @@ class Destinations(NamedTuple):
         for inner, outer in permutations((p for p in self if p and not is_stream(p)), 2):
             if inner.resolve().is_relative_to(outer.resolve()):
                 raise ShapeclfError(f"{inner} is in the way of {outer}. Give each its own place.")
-        if self.has_one_overlay and len(list(islice(find_images(images), 2))) > 1:
+        if self.has_one_overlay and len(list(islice(find_images(images, scenes=True), 2))) > 1:
             raise ShapeclfError(
                 f"{self.overlay} can show one scene, but there are several. Name a folder instead."
             )
@@ -65,7 +65,7 @@ def write_predictions(
     scheduler: str | None,
 ) -> Counter[str]:
     """Classify images or, with ``search``, the objects in them. Counts the rows of each status."""
-    columns = answers.COLUMNS + (answers.OBJECT_COLUMNS if search else ())
+    columns = answers.COLUMNS + (answers.OBJECT_COLUMNS if search else ()) + answers.added_by(model)
     tally = Tally()
     with ExitStack() as stack:
         crops, overlays = outputs.crops, outputs.overlay and outputs.overlay.absolute()
@@ -96,7 +96,7 @@ def _answers(
         rows, unit = predict_paths(job.model, paths, jobs=jobs, scheduler=scheduler)
         return (Answer([row]) for row in chain.from_iterable(rows)), unit
     _check_model(job)
-    items = find_images(paths)
+    items = find_images(paths, scenes=bool(job.search))
     named = with_stems(items) if job.crops or job.overlays else ((item, "") for item in items)
     size = 1 if job.search else BATCH_SIZE
     batches = map_batches(job.answer, named, jobs=jobs, scheduler=scheduler, batch_size=size)

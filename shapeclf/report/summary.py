@@ -1,5 +1,7 @@
 """The rule report: all that a model is, and how it was measured."""
 
+import numpy as np
+
 from shapeclf.features.base import Invariances, match_name
 from shapeclf.model.classifier import rule_features
 from shapeclf.model.model import BaseModel
@@ -22,6 +24,7 @@ def model_sections(model: BaseModel) -> list[Section]:
         rules_section(model),
         Section("Warnings", shortcut_warnings(model)),
         Section("What it looks at", [*features_table(model), *_invariances(model)]),
+        Section("Inspection", _inspection(model)),
         Section("What each family added", _gains(model)),
         Section("Checks", check_blocks(model)),
         Section("Best model of each size", _sizes(model)),
@@ -46,13 +49,21 @@ def _guesswork(model: BaseModel) -> list[Block]:
 
 def rules_listing(model: BaseModel) -> str:
     """The rules, each with its support and precision where those were measured."""
+    return format_rules(model.classifier.rules, support_words(model))
+
+
+def support_words(model: BaseModel) -> list[str]:
+    """What each line decided. Where only good parts were seen, no precision is known."""
     comments = [
         f"{right:,} of {decided:,} right" + f" ({percent(right / decided)})" * (right < decided)
         if decided
         else "decides none"
         for decided, right in model.classifier.support
     ]
-    return format_rules(model.classifier.rules, comments)
+    if comments and model.deviation and not (len(model.deviation.faults) or model.record.edited):
+        parts = sum(decided for decided, _ in model.classifier.support)
+        comments = [f"{n:,} of {parts:,} good parts, held out" for n, _ in model.classifier.support]
+    return comments
 
 
 def rules_section(model: BaseModel) -> Section:
@@ -86,6 +97,8 @@ def _invariances(model: BaseModel) -> list[Block]:
         lines.append(
             f"Templates: {', '.join(f'{format_name(c)} ×{n}' for c, n in counts.items())}."
         )
+    if model.is_inspector and all(name.startswith("deviation.") for name in names):
+        return [*model.fixed.isolation.describe()] if model.fixed.isolation else []
     if (isolation := model.fixed.isolation) is None:
         why = "Isolating a shape did worse than reading the frame. " * (
             model.record.settings.get("isolate") == "True" and model.is_readable
@@ -108,6 +121,44 @@ def _invariances(model: BaseModel) -> list[Block]:
     for invariances, tags in users.items():
         lines.append(f"For {' and '.join(tags)}: " * (len(users) > 1) + str(invariances))
     return lines + [kind.legend for kind in kinds if kind.legend]
+
+
+def _inspection(model: BaseModel) -> list[Block]:
+    if (kind := model.deviation) is None:
+        return []
+    alignment, good = kind.window.alignment, format_name(kind.label)
+    low, high = np.array(alignment.low), np.array(alignment.high)
+    if alignment.is_loose:
+        angle = "at any angle" if alignment.turns else "upright"
+        face = "either" if alignment.flips else "one"
+        lie = f"Parts may lie anywhere, {angle}, on {face} face."
+    else:
+        x, y, turn, _ = (high - low) / 2
+        lie = f"Parts sit in a fixture, with a play of {x:.0f} pixels across, {y:.0f} down and "
+        lie += f"{np.degrees(turn):.1f}° either way. One that has moved further deviates."
+    read = "outline" if kind.window.is_outline else "surface"
+    lines: list[Block] = [
+        f"{lie} They are compared by their {read}{' and colour' * kind.window.has_colour}, at any "
+        f"exposure, and at {np.exp(low[3]):.1%} to {np.exp(high[3]):.1%} of their usual size."
+    ]
+    rows = [
+        [name, f"{len(own):,}", *(f"{value:.2f}" for value in np.quantile(own, (0, 0.5, 0.95, 1)))]
+        for name, own in ((f"{good}, held out", kind.held_out), ("faulty", kind.faults))
+        if len(own)
+    ]
+    lines.append(Table(["deviation", "parts", "least", "median", "95%", "most"], rows, "lrrrrr"))
+    if (limit := model.deviation_limit) is not None:
+        lines.append(
+            f"A guess of {good} that deviates by more than {limit:g} is unfamiliar, so a new kind "
+            "of fault does not pass. Train with --good to have it called defective."
+        )
+    elif not model.record.edited:
+        lines.append("The confidence is no probability here: it falls to a half at the limit.")
+    return [
+        *lines,
+        f"This model holds small pictures of {len(kind.patches.pictures):,} good parts. Share it "
+        "only with those who may see them.",
+    ]
 
 
 def shortcut_warnings(model: BaseModel) -> list[Block]:
@@ -182,6 +233,9 @@ def _sizes(model: BaseModel) -> list[Block]:
 def _held_out(model: BaseModel) -> list[Block]:
     if (scores := model.record.held_out) is None:
         return ["Not measured. Run evaluate on labelled images that training did not see."]
+    if model.is_inspector and sum(one.images > 0 for one in scores.classes) == 1:
+        own = f"{scores.right:,} of {scores.images:,} parts that are {scores.commonest.label}"
+        return [f"{own} are right, from {scores.method}. Run evaluate on faulty parts too."]
     return [accuracy_line(scores), *confusion(scores)]
 
 

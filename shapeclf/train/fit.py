@@ -14,14 +14,15 @@ from shapeclf.io.collection import Dataset
 from shapeclf.model.checks import Checks
 from shapeclf.model.classifier import Classifier
 from shapeclf.model.confidence import Calibration
-from shapeclf.model.costs import cost_matrix
+from shapeclf.model.costs import DEFECTIVE, cost_matrix
 from shapeclf.model.model import BaseModel
-from shapeclf.model.predict import row_fingerprint
+from shapeclf.model.predict import predict_images, row_fingerprint
 from shapeclf.model.record import Record
 from shapeclf.model.seen import Seen
-from shapeclf.train import baseline, held_out, notes
+from shapeclf.train import baseline, held_out, inspection, notes
 from shapeclf.train.build import build_classifiers, shared_kinds
 from shapeclf.train.choices import Choices, choose
+from shapeclf.train.evaluate import evaluate
 from shapeclf.train.frames import with_frame
 from shapeclf.train.held_out import Fold, Plan
 from shapeclf.train.options import Options
@@ -60,8 +61,11 @@ def fit(
         Without it, the same model is made without its held-out accuracy.
     """
     dataset = dataset.on_channel(options.channel or (described.channel if described else None))
+    if options.good and inspection.check_good(dataset, options):
+        return _from_good_parts(dataset, options, jobs)
     samples = read_samples(dataset, options, described, jobs)
-    cost_matrix(options.costs, samples.classes)  # Refuses unknown classes before the work.
+    # Refuses unknown classes before the work.
+    cost_matrix(options.costs, [*samples.classes, *[DEFECTIVE] * bool(options.good)])
     taught = Taught.of(samples, options, described, seen)
     is_seen = taught.rows(samples) if taught else np.zeros(len(samples.items), bool)
     plan = held_out.plan(samples, dataset.test is not None, options).exclude_seen(is_seen)
@@ -91,12 +95,30 @@ def fit(
             model = with_checks(model, samples, options.seed, jobs)
     if options.pixel_size:
         model = with_frame(model, samples)
+    if not options.trainer:
+        with single_threaded():
+            model = inspection.with_deviation(model, samples, folds, options, jobs)
     if taught:
         model = taught.with_warnings(model, samples, is_seen)
     if dataset.test is None:
         return FitResult(model, samples.unreadable)
     model, unreadable = held_out.with_test_scores(model, samples, dataset.test, taught, jobs)
     return FitResult(model, samples.unreadable + unreadable)
+
+
+def _from_good_parts(dataset: Dataset, options: Options, jobs: int | None) -> FitResult:
+    with single_threaded():
+        model, unreadable = inspection.from_good_parts(dataset, options, jobs)
+    if dataset.test is None:
+        return FitResult(model, unreadable)
+    tested = evaluate(
+        model, predict_images(model, dataset.test.items, jobs=jobs, fingerprints=True)
+    )
+    method = "the test part"
+    if shared := tested.familiar + tested.near_copies:
+        method += f", of which training saw {shared:,} or their copies; that flatters the figure"
+    model = model.with_record(held_out=tested.scores(method))
+    return FitResult(model, unreadable + tested.statuses["error"])
 
 
 def _prepare(samples: Samples, choices: Choices, options: Options) -> None:

@@ -34,6 +34,7 @@ RULE_SEARCH = (
     "exclude",
     "effort",
     "costs",
+    "good",
 )
 
 
@@ -73,6 +74,7 @@ class Options(msgspec.Struct, frozen=True):
     """
 
     features: tuple[str, ...] | None = None
+    good: str | None = None
     isolate: bool = True
     polarity: Polarity = "auto"
     keep: Literal["auto", "main", "all"] = "auto"

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -289,14 +288,7 @@ def test_mistakes_in_options_get_a_remedy(cli, shape_folder, tmp_path, options, 
     assert not (tmp_path / "m").exists()
 
 
-def test_one_class_is_refused_and_an_output_is_not_replaced(
-    cli, shape_folder, rules_model, tmp_path
-):
-    shutil.copytree(shape_folder / "ring", tmp_path / "data" / "ring")
-    assert (
-        'one class, "ring"'
-        in cli("evolve-rules", tmp_path / "data", "-o", tmp_path / "m", status=1).stderr
-    )
+def test_an_output_is_not_replaced(cli, shape_folder, rules_model):
     assert "--force" in cli("evolve-rules", shape_folder, "-o", rules_model, status=1).stderr
 
 

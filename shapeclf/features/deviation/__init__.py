@@ -1,0 +1,1 @@
+"""How far a part is from good ones, at its worst place."""

@@ -1,0 +1,155 @@
+"""What is compared of a part: a sharp picture of it in its own frame, and coarser patterns."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import msgspec
+import numpy as np
+
+from shapeclf._util.arrays import check_array
+from shapeclf.features.deviation.cells import CELL, PATCH
+from shapeclf.features.deviation.pose import Alignment, Bound, Length, Photo, Pose
+from shapeclf.segment.isolate import Isolation, isolate
+from shapeclf.segment.shape import Shape
+from shapeclf.segment.windows import as_rgb
+
+DARK, BRIGHT = 48, 144  # What exposure is levelled to; the first only for outlines.
+FLAT = 0.08  # Of the contrast of an outline: what lies this near either tone is taken for it.
+BLACK = 16  # Added before the logarithm, so that noise in the dark stays small.
+SLOPE = 255 / np.log1p(255 / BLACK)
+LOGARITHM = (SLOPE * np.log1p(np.arange(256) / BLACK)).astype(np.float32)
+QUIET = 1.5  # The slope of tone, a pixel, under which edges fade out.
+WEIGHTS = np.array([1, 1, 1, 1, 1, 3, 3], np.float32)  # Of tone, four edges and two hues.
+HUES = np.array([[1, 0, -1], [-0.5, 1, -0.5]], np.float32)
+MOST_SIDE = 4096
+
+
+class Part(NamedTuple):
+    """A part in its own frame.
+
+    Attributes
+    ----------
+    sharp : uint8
+        In grey, with its exposure levelled.
+    small : uint8, (rows, columns)
+        The same, at the size of the patterns.
+    patterns : uint8, (channels, rows, columns)
+        Local tone, the strength of edges in four directions, and perhaps two hues.
+    """
+
+    pose: Pose
+    sharp: np.ndarray
+    small: np.ndarray
+    patterns: np.ndarray
+
+
+class Window(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fields=True):
+    """The box of a part's own frame that is inspected.
+
+    Attributes
+    ----------
+    centre, width
+        In pixels of the original, from the middle of the alignment's guide.
+    zone : bool, (rows, columns)
+        The pixels of the patterns that are on the part or near it.
+    finer
+        Pixels of the sharp picture for each of the patterns, along a side.
+    is_outline
+        Whether parts are of one tone on another, as against a backlight.
+    isolation
+        Finds a loose part, in a model that otherwise takes images whole.
+    """
+
+    alignment: Alignment
+    centre: tuple[Bound, Bound]
+    width: Length
+    zone: np.ndarray
+    finer: int
+    is_outline: bool = False
+    has_colour: bool = False
+    isolation: Isolation | None = None
+
+    def __post_init__(self) -> None:
+        check_array("the zone", self.zone, np.bool_)
+        size = self.zone.shape
+        if len(size) != 2 or any(side < PATCH or side % CELL for side in size):
+            raise ValueError(f"a zone of shape {size} cannot be cut into patches")
+        if not 2 <= self.finer <= MOST_SIDE / max(size) or self.zone.size > 256**2:
+            raise ValueError("the picture of a part is too small or too large")
+
+    @property
+    def sharp_size(self) -> tuple[int, int]:
+        return self.finer * self.zone.shape[0], self.finer * self.zone.shape[1]
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """What each channel of the patterns counts for."""
+        return WEIGHTS if self.has_colour else WEIGHTS[:-2]
+
+    def cut(self, shape: Shape) -> Part:
+        """Find a part's pose, and take it out of its image."""
+        photo = self.alignment.photo(shape)
+        found = self.isolation and isolate(shape.image, self.isolation, shape.scale)
+        pose = self.alignment.find(found or shape, photo)
+        dark, bright = self.alignment.levels(photo, pose)
+        centre = pose.place(np.array(complex(*self.centre)))
+        pose = pose._replace(x=float(centre.real), y=float(centre.imag))
+        tones = np.arange(256) * (gain := BRIGHT / max(bright, 4))
+        if self.is_outline:
+            tones = _two_toned(dark, max(bright, dark + 4))
+        sharp = cv2.LUT(photo.cut(pose, self.width, self.sharp_size), _bytes(tones))
+        patterns = _patterns(_resized(sharp, np.multiply(self.zone.shape, 2)))
+        if self.has_colour:
+            rgb = Photo(as_rgb(shape.image), photo.scale).cut(pose, self.width, self.zone.shape)
+            hues = cv2.transform(cv2.LUT(cv2.convertScaleAbs(rgb, alpha=gain), LOGARITHM), HUES)
+            patterns += list(128 + hues.transpose(2, 0, 1))
+        return Part(pose, sharp, _resized(sharp, self.zone.shape), _bytes(np.array(patterns)))
+
+    def to_image(self, shape: Shape, pose: Pose, points: np.ndarray) -> np.ndarray:
+        """Turn rows of x, y in the patterns, from their corner, into points of ``shape.image``."""
+        rows, columns = self.zone.shape
+        own = (np.asarray(points) @ (1, 1j) - complex(columns, rows) / 2) * self.width / columns
+        placed = pose.place(own) / self.alignment.scale_of(shape)
+        return np.stack([placed.real, placed.imag], axis=-1) - 0.5
+
+
+def in_colour(small: np.ndarray, hues: np.ndarray) -> np.ndarray:
+    """A part to look at, as uint8 RGB, from its small picture and any hues of its patterns."""
+    tones = np.dstack([LOGARITHM[small]] * 3)
+    if len(hues):
+        shifts = _resized(np.dstack(list(hues)) - np.float32(128), small.shape)
+        shifts = shifts @ np.linalg.pinv(HUES).T
+        tones += shifts - (shifts @ (0.299, 0.587, 0.114))[..., None]
+    return _bytes(1.4 * BLACK * np.expm1(tones / SLOPE))
+
+
+def _two_toned(dark: float, bright: float) -> np.ndarray:
+    """A curve that puts two tones at `DARK` and `BRIGHT`, and flattens noise about each.
+
+    >>> _two_toned(30, 230)[[30, 45, 130, 215, 245]].round()
+    array([ 48.,  48.,  96., 144., 144.])
+    """
+    shares = (np.arange(256) - dark) / (bright - dark)
+    flattened = shares - shares.clip(-FLAT, FLAT) - (shares - 1).clip(-FLAT, FLAT) - FLAT
+    return DARK + (BRIGHT - DARK) * flattened / (1 - 2 * FLAT)
+
+
+def _patterns(picture: np.ndarray) -> list[np.ndarray]:
+    """Edges are measured at twice the size and then pooled, so that they may move a little."""
+    size, tones = np.floor_divide(picture.shape, 2), cv2.LUT(picture, LOGARITHM)
+    across, down = (cv2.Sobel(tones, -1, x, 1 - x, scale=1 / 8) for x in (1, 0))
+    slopes = across, down, (across + down) * 0.5**0.5, (across - down) * 0.5**0.5
+    pooled = (cv2.GaussianBlur(_resized(np.abs(one), size), (5, 5), 0.7) for one in slopes)
+    tones = _resized(tones, size)
+    local = 96 + tones - 0.8 * cv2.GaussianBlur(tones, (0, 0), 4)
+    return [local, *(50 * np.log(1 + one / QUIET) for one in pooled)]
+
+
+def _resized(picture: np.ndarray, size: np.ndarray | tuple[int, ...]) -> np.ndarray:
+    method = cv2.INTER_AREA if size[0] <= len(picture) else cv2.INTER_LINEAR
+    return cv2.resize(picture, (int(size[1]), int(size[0])), interpolation=method)
+
+
+def _bytes(values: np.ndarray) -> np.ndarray:
+    return values.clip(0, 255).round().astype(np.uint8)
