@@ -2,28 +2,23 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
+from shapeclf.io.items import class_name
 from shapeclf.model.costs import DEFECTIVE
 from shapeclf.model.model import BaseModel
 from shapeclf.model.scores import Rate, Scores
 
 GOOD_NAMES = ("good", "ok", "pass")
-BAD_NAMES = (
-    DEFECTIVE,
-    "reject",
-    "bad",
-    "faulty",
-    "fail",
-    "ng",
-    "nok",
-)  # These stand for any fault.
+BAD_NAMES = (DEFECTIVE, "reject", "bad", "faulty", "fail", "ng", "nok")
 
 Tally = Mapping[tuple[str, str | None], int]
 """Counts by true class and answer, which is None where none was given."""
 
 
-class Gate(NamedTuple):
+@dataclass(frozen=True)
+class Gate:
     """The classes that pass; and the class that stands for any fault, if there is one."""
 
     classes: tuple[str, ...]
@@ -44,10 +39,15 @@ class Gate(NamedTuple):
         catch_alls = (c for name in BAD_NAMES for c in classes if c.casefold() == name)
         return cls(classes, tuple(passing), next((c for c in catch_alls if c not in passing), None))
 
+    @cached_property
+    def spelt(self) -> dict[str | None, str]:
+        """Each class by its own name, and by the Unicode form in which labels are read."""
+        return {class_name(c): c for c in self.classes} | {c: c for c in self.classes}
+
     def is_good(self, label: str | None) -> bool:
         """Whether parts with a label should pass, whatever training's folder was called."""
-        if label in self.classes or len(self.passing) != 1:
-            return label in self.passing
+        if label in self.spelt or len(self.passing) != 1:
+            return self.spelt.get(label) in self.passing
         return str(label).casefold() in (*GOOD_NAMES, self.passing[0].casefold())
 
     def truth(self, label: str | None, guess: str | None) -> str | None:
@@ -58,9 +58,11 @@ class Gate(NamedTuple):
         ['chipped', 'defective', 'defective']
         >>> gate.truth("OK", "chipped")
         'good'
+        >>> Gate(("carre\\u0301",)).truth("carr\\u00e9", None) == "carre\\u0301"
+        True
         """
-        if label in self.classes or self.catch_all is None:
-            return label
+        if label in self.spelt or self.catch_all is None:
+            return self.spelt.get(label, label)
         if self.is_good(label):
             return self.passing[0]
         return self.catch_all if guess is None or guess in self.passing else guess
@@ -84,7 +86,7 @@ class Gate(NamedTuple):
 
     def faults_among(self, labels: Collection[str]) -> list[str]:
         """The true classes that count as the catch-all."""
-        unknown = set(labels).difference(self.classes) if self.catch_all else ()
+        unknown = set(labels).difference(self.spelt) if self.catch_all else ()
         return sorted(label for label in unknown if not self.is_good(label))
 
 

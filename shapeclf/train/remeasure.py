@@ -63,7 +63,8 @@ def remeasure(
     if model.record.edited or model.record.held_out is None:
         model = replace(model, record=replace(model.record, held_out=after.scores(_method(after))))
     if model.record.edited and not takes_as_table(model, data):
-        items = [item for item in stream_labelled(data).items if item.label in model.classes]
+        spelt, given = after.gate.spelt, stream_labelled(data).items
+        items = [dataclasses.replace(i, label=spelt[i.label]) for i in given if i.label in spelt]
         robustness = measure_robustness(model, items, 0, jobs) if items else None
         model = replace(model, record=replace(model.record, robustness=robustness))
     return Effect(model, comparison, reading)
