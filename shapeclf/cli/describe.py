@@ -156,12 +156,15 @@ def _of_model(path: str) -> "TableSettings":
 
 
 def _of_bank(path: str) -> "TableSettings":
+    from msgspec.structs import replace
+
     from shapeclf.model.storage import load
     from shapeclf.model.table import TableSettings
     from shapeclf.train.bank import bank_of
 
     model = load(path)
-    return TableSettings.all_of(bank_of(model, path)).taught_by(model.record.seen)
+    bank = replace(bank_of(model, path), channel=model.features.channel)
+    return TableSettings.all_of(bank).taught_by(model.record.seen)
 
 
 def _feature_set(families: str | None, grid: "Grid") -> "FeatureSet":
