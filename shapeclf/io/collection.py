@@ -24,7 +24,8 @@ from shapeclf.io.layouts import (
     of_table,
     require_table,
 )
-from shapeclf.io.tables import CsvTable, is_archive
+from shapeclf.io.sheet import is_archive
+from shapeclf.io.tables import CsvTable
 
 __all__ = [
     "Dataset",
@@ -260,4 +261,6 @@ def _reading(path: str, kind: str, parts: dict[str, Subset]) -> str:
 
 
 def _left_out(counts: Counter[str]) -> str:
-    return "".join(f" Left out {count:,} objects {why}." for why, count in counts.items() if count)
+    return "".join(
+        f" Left out, objects {why}: {count:,}." for why, count in counts.items() if count
+    )

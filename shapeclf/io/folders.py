@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shapeclf.io.idx import idx_items, is_idx_images
 from shapeclf.io.items import SPLITS, Item, Row, class_name, each_object
 from shapeclf.io.listing import first_image, listing
-from shapeclf.io.names import IMAGE_WORDS, names_images, part_of, words_of
+from shapeclf.io.names import IMAGE_WORDS, names_images, part_of, residue, words_of
 from shapeclf.io.pairs import MaskFinder, beside
 
 IGNORED = "ignored"
@@ -112,6 +112,9 @@ class Folders:
         elif part is None:
             self.splits += [os.path.relpath(paths[name], self.root) for name in splits]
         is_divided = any(splits.values()) and part is None
+        for name in self.masks.folders_in(folder) if is_divided else ():
+            if not residue(name) and not self.masks.covers_training(os.path.join(folder, name)):
+                self.ignored.append(os.path.relpath(os.path.join(folder, name), self.root))
         yield Place(folder, None, IGNORED if is_divided else part, is_deep=False)
         for name, path in paths.items():
             if not splits:

@@ -15,7 +15,8 @@ from shapeclf.io.idx import idx_items, idx_split, is_idx_images
 from shapeclf.io.items import Row, each_object
 from shapeclf.io.listing import listing
 from shapeclf.io.pairs import MaskFinder
-from shapeclf.io.tables import CsvTable, is_archive
+from shapeclf.io.sheet import is_archive
+from shapeclf.io.tables import CsvTable
 
 PARTS = ("train", "val", "test")
 ADVICE = (
@@ -178,10 +179,12 @@ def _missed_labels(folders: Folders, export: Export) -> str | None:
         return f"Unpack {archives[0]} first."
     if masks := folders.masks.folders:
         return f"{masks[0]} holds masks, which give shapes but no classes. {ADVICE}"
-    for suffix in (".csv", ".tsv", ".yaml", ".xml"):
-        for folder, names in export.files[suffix].items():
-            if not export.is_own(path := os.path.join(folder, names[0])):
-                return f"If {path} labels the images, name that file; if not, move it away."
+    for suffix, found in sorted(export.files.items()):
+        for folder, names in found.items():
+            path = os.path.join(folder, names[0])
+            is_note = suffix in (".txt", ".json") and len(names) < 3  # Such as a licence.
+            if not is_note and not path.endswith(".settings.json") and not export.is_own(path):
+                return f"{path} is in no form of labels that is read. {ADVICE}"
     return None
 
 

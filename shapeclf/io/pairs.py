@@ -107,6 +107,11 @@ class MaskFinder:
         image = next(filter(None, below), os.path.join(folder, files[0]) if files else None)
         return image is not None and (not others or not looks_like_mask(image))
 
+    @staticmethod
+    def covers_training(folder: str) -> bool:
+        """Whether masks beside the parts have a training part; without, they mark defects."""
+        return any(part_of(name) == "train" for name in _listed(folder)[1])
+
     def _folders_parallel_to(self, folder: str) -> list[str]:
         steps = os.path.relpath(folder or os.curdir, self.root or os.curdir).split(os.sep)
         steps, found = [step for step in steps if step != os.curdir], []
@@ -119,9 +124,7 @@ class MaskFinder:
                 elif residue(name):  # Those of another class or part.
                     continue
                 elif rest and part_of(rest[0]):
-                    # Masks of the test part alone mark defects, not objects.
-                    if any(part_of(inner) == "train" for inner in _listed(top)[1]):
-                        found.append(os.path.join(top, *rest))
+                    found += [os.path.join(top, *rest)] * self.covers_training(top)
                 else:
                     found += [os.path.join(top, *rest), os.path.join(top, *rest[1:]), top]
         found = list(filter(os.path.isdir, dict.fromkeys(map(os.path.normpath, found))))

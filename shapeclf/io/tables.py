@@ -1,27 +1,23 @@
-"""Label and feature tables, as spreadsheets save them."""
+"""What the columns of a table mean: images, classes, parts, boxes and features."""
 
-import csv
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 
 from shapeclf._util.output import restore_cell
 from shapeclf.errors import ShapeclfError
-from shapeclf.io import formats
 from shapeclf.io.boxes import DETAIL, NUMBERS, PLACE, BoxColumns, bare
-from shapeclf.io.idx import is_idx_images
 from shapeclf.io.items import Item, Row, class_name
 from shapeclf.io.locate import Locator
 from shapeclf.io.names import part_along, part_of
 from shapeclf.io.regions import Region, split_fragment
-from shapeclf.io.text import delimiter_of, open_text, text_encoding
+from shapeclf.io.sheet import Sheet, key_of
+from shapeclf.io.text import text_encoding
 
 __all__ = ["CsvTable", "Row", "text_encoding"]
 
@@ -47,17 +43,10 @@ IDENTIFIER = re.compile(
     r"|id[\W_].*|(row|sample|image|file|object|serial)[\W_]?(id|no\.?|number|index|name))"
     r"|.*[a-z]I[dD]"
 )
-NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
-DATE = re.compile(r"(\d\d?\. ?\d\d?\. ?(\d\d|\d{4})|\d{4}\. ?\d\d?\. ?\d\d?)\.?( .*)?")
 TICKS = {"": 0, "0": 0, "0.0": 0, "0,0": 0, "false": 0, "1": 1, "1.0": 1, "1,0": 1, "true": 1}
-ARCHIVES = frozenset({".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar"})
-LONGEST_LINE = 1 << 26
-TITLE_LINES = 50  # The header is looked for this far down.
-SAMPLE_ROWS = 500  # Decide which columns hold numbers.
 
 
-class CsvTable:
+class CsvTable(Sheet):
     """A CSV file whose header names a path, a label, or one of the ``wanted`` features.
 
     Rows are streamed, and read anew by each call of `rows`.
@@ -73,13 +62,11 @@ class CsvTable:
     """
 
     def __init__(self, path: str | os.PathLike[str], wanted: Sequence[str] = ()) -> None:
-        self.path = os.fspath(path)
-        if formats.suffix_of(path) in formats.WORKBOOKS:
-            raise ShapeclfError(f"{self.path} is a workbook. Save the sheet as CSV.")
-        if is_archive(self.path):
-            raise ShapeclfError(f"{self.path} is an archive. Unpack it, and give the folder.")
-        self._title_lines, self._delimiter, self.header = self._find_header(wanted)
-        keys = [_key(name) for name in self.header]
+        usual = {name for names in ROLES.values() for name in names} | set(map(key_of, wanted))
+        other = {name for names in NUMBERED.values() for name in names}
+        needs = f'"path", or features such as "{wanted[0]}"' if wanted else '"path" or "label"'
+        super().__init__(os.fspath(path), [usual, other], needs)
+        keys = [key_of(name) for name in self.header]
         self.roles = {
             role: keys.index(name)
             for role, names in ROLES.items()
@@ -92,7 +79,6 @@ class CsvTable:
         ]
         if twice := [name for name, count in Counter(used).items() if count > 1]:
             raise ShapeclfError(f'{self.path} has two columns named "{twice[0]}". Rename one.')
-        self._columns = {name: column for column, name in enumerate(self.header)}
         self._locator = Locator(os.path.dirname(self.path))
         self.ticked: list[int] = []
         self.boxes: BoxColumns | None = None
@@ -124,60 +110,6 @@ class CsvTable:
                 self.boxes = None  # Measurements after all.
                 del self.features
 
-    def _find_header(self, wanted: Sequence[str]) -> tuple[int, str, list[str]]:
-        with open_text(self.path) as file:
-            lines = list(islice(iter(lambda: file.readline(LONGEST_LINE), ""), TITLE_LINES))
-        usual = {name for names in ROLES.values() for name in names} | set(map(_key, wanted))
-        for known in (usual, {name for names in NUMBERED.values() for name in names}):
-            for number, line in enumerate(lines):
-                # Only the header is shown to the detector, since decimal commas would mislead it.
-                delimiter = delimiter_of(line[:2000].rstrip("\r\n"))
-                with suppress(csv.Error):
-                    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                    if known & set(map(_key, cells)):
-                        return number, delimiter, [restore_cell(cell) for cell in cells]
-        needs = f'"{wanted[0]}"' if wanted else '"path" or "label"'
-        raise ShapeclfError(
-            f"{self.path} has no header with a column {needs}. "
-            "Give a CSV file whose first row names its columns."
-        )
-
-    def _cells(self) -> Iterator[tuple[int, list[str]]]:
-        """Give the line number and the cells of each row that is not empty."""
-        width = len(self.header)
-        with open_text(self.path) as file:
-            lines = islice(file, self._title_lines + 1, None)
-            reader = csv.reader(
-                lines, delimiter=self._delimiter, skipinitialspace=True, strict=True
-            )
-            try:
-                for cells in reader:
-                    line = reader.line_num + self._title_lines + 1
-                    if "".join(cells[width:]).strip():
-                        raise self._error(
-                            line,
-                            f"has {len(cells)} cells under a header of {width}. "
-                            f'Put quotes around cells that hold "{self._delimiter}".',
-                        )
-                    if "".join(cells).strip() and cells != self.header:
-                        yield line, cells + [""] * (width - len(cells))
-            except (csv.Error, UnicodeError) as error:
-                line = reader.line_num + self._title_lines + 1
-                raise self._error(line, f"is damaged ({error}). Save it as CSV again.") from error
-
-    def _error(self, line: int, fault: str) -> ShapeclfError:
-        return ShapeclfError(f"{self.path}, line {line}, {fault}")
-
-    @cached_property
-    def _sample(self) -> list[list[str]]:
-        return [cells for _, cells in islice(self._cells(), SAMPLE_ROWS)]
-
-    def _sampled(self, column: int) -> list[str]:
-        return [cells[column].strip() for cells in self._sample]
-
-    def _is_numeric(self, column: int) -> bool:
-        return _holds_measurements(self._sampled(column))
-
     def _holds_ticks(self, column: int) -> bool:
         cells = {cell.lower() for cell in self._sampled(column)}
         return bool(self.header[column]) and cells != {""} and cells <= TICKS.keys()
@@ -193,7 +125,7 @@ class CsvTable:
             name
             for column, name in enumerate(self.header)
             if column not in taken
-            and _key(name) not in ROLES["path"]
+            and key_of(name) not in ROLES["path"]
             and not IDENTIFIER.fullmatch(name)
             and self._is_numeric(column)
         ]
@@ -211,7 +143,7 @@ class CsvTable:
             return
         for column, name in enumerate(self.header):
             if (
-                _key(name) in ("bbox", "box", "boxes")
+                key_of(name) in ("bbox", "box", "boxes")
                 and not self.boxes
                 and self._holds_points(column)
             ):
@@ -221,7 +153,9 @@ class CsvTable:
                     "xmin, ymin, width and height."
                 )
         measured = list(filter(_measures, self.features))
-        if not measured and any(re.fullmatch("[xy]m(in|ax)", bare(_key(n))) for n in self.features):
+        if not measured and any(
+            re.fullmatch("[xy]m(in|ax)", bare(key_of(n))) for n in self.features
+        ):
             raise ShapeclfError(
                 f"{self.path} has only some columns of a box. Give xmin, ymin, xmax and ymax."
             )
@@ -311,16 +245,6 @@ class CsvTable:
             raise self._error(line, f"has a box that ends before it begins. Check {names}.")
         return region
 
-    def _column(self, name: str) -> int:
-        if name in self._columns:
-            return self._columns[name]
-        alike = [i for i, own in enumerate(self.header) if own.casefold() == name.casefold()]
-        if len(alike) != 1:
-            raise ShapeclfError(
-                f'{self.path} has no column "{name}". Give a table with the model\'s features.'
-            )
-        return alike[0]
-
     @cached_property
     def parts(self) -> set[str]:
         """The parts of a data set that the rows are divided into, if they are."""
@@ -342,21 +266,6 @@ class CsvTable:
         if text.get("label") in folders:  # A class may be called train.
             folders.remove(text["label"])
         return next(filter(None, map(part_of, reversed(folders))), None)
-
-    def _number(self, line: int, cells: list[str], column: int, marks: dict[int, str]) -> float:
-        """Read a number; ``marks`` holds the decimal mark that each column has used so far."""
-        cell = cells[column].strip().replace("\N{MINUS SIGN}", "-")
-        mark = "," if "," in cell else "." if "." in cell else None
-        if not NUMBER.fullmatch(cell) or abs(value := float(cell.replace(",", "."))) > 3e38:
-            fault = "Give a plain number, without units or thousands separators, or delete the row."
-        elif mark and marks.setdefault(column, mark) != mark:
-            fault = f'Earlier rows mark decimals with "{marks[column]}"; use one mark throughout.'
-        elif mark == self._delimiter and re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
-            fault = "The comma could mark thousands or decimals; save numbers without it."
-        else:
-            return value
-        shown = f'"{cell}"' if cell else "no value"
-        raise self._error(line, f'has {shown} in column "{self.header[column]}". {fault}')
 
     def _beside(self, path: str) -> str:
         """Look beside the table, then in the current folder; a backslash may part folders."""
@@ -380,24 +289,6 @@ class CsvTable:
         return os.path.join(folder, source[len(inside) :]) if source.startswith(inside) else source
 
 
-def is_archive(path: str) -> bool:
-    """Tell by its name whether a file holds others."""
-    return formats.suffix_of(path) in ARCHIVES and not is_idx_images(path)
-
-
 def _measures(name: str) -> bool:
-    key = bare(_key(name))
+    key = bare(key_of(name))
     return not (PLACE.fullmatch(key) or DETAIL.fullmatch(key))
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).casefold()
-
-
-def _holds_measurements(cells: list[str]) -> bool:
-    """Mostly numbers, however they are spelled, and not a count of the rows."""
-    filled = [cell for cell in cells if cell.lower() not in MISSING]
-    spelled = r"[-+−(]?[$€£]?[\d.,][\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£)]?"
-    numbers = sum(bool(re.fullmatch(spelled, cell)) and not DATE.fullmatch(cell) for cell in filled)
-    counts = any(cells == [str(start + row) for row in range(len(cells))] for start in (0, 1))
-    return 2 * numbers > len(filled) and not (counts and len(cells) >= 10)
