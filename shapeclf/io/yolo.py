@@ -18,9 +18,8 @@ from shapeclf.io.regions import Region
 from shapeclf.io.text import read_text
 
 NAME_LISTS = re.compile(r"(classes|labels|names|predefined_classes)\.txt|.*\.(names|labels)", re.I)
-OBJECT = re.compile(
-    rb"(\xef\xbb\xbf|\xff\xfe)?\s*\d+(\.\d*(e\+\d+)?)?([ \t]+-?([01]([.,]\d*)?|\.\d+|\d\.?\d*[eE]-\d+)([eE]\+0+)?){4}\s"
-)
+SHARE = rb"-?([01]([.,]\d*)?|\.\d+|\d\.?\d*[eE]-\d+)([eE]\+0+)?"
+OBJECT = re.compile(rb"(\xef\xbb\xbf|\xff\xfe)?\s*\d+(\.\d*(e\+\d+)?)?([ \t]+%b){4}\s" % SHARE)
 SNIFFED = 30  # Files of a folder that may be empty, before it is taken to hold no labels.
 
 

@@ -226,6 +226,8 @@ def _check_classes(items: Sequence[Item]) -> tuple[str, ...]:
 def _assemble(outcomes: Sequence[Outcome], training: int, encoders: list[Encoder]) -> Samples:
     for error in filter(None, (outcome.error for outcome in outcomes)):
         say(error)
+    if all(outcome.error for outcome in outcomes):
+        raise ShapeclfError(f"There is no usable image: none could be read. {outcomes[0].error}")
     classes = _check_classes(
         [o.item for o in outcomes[:training] if o.result and not o.result.is_flat]
     )

@@ -48,7 +48,7 @@ def test_a_model_of_boxes_predicts_as_it_says(cli, export, model):
     assert [row["guess"] for row in given] == [t.label for s in (5, 6) for t in naive.scene(s)]
     found = rows_of(cli("predict", model, export / "test", "--objects", "-j", 1))
     assert Counter(row["guess"] for row in found) == dict.fromkeys(naive.CLASSES, 4)
-    assert load(model).explain(given[1]["path"]).prediction.guess == given[1]["guess"]
+    assert load(model).explain(given[1]["path"]).result.guess == given[1]["guess"]
 
 
 def test_described_objects_keep_their_images_and_parts(cli, export, tmp_path):
