@@ -1,9 +1,11 @@
 """A model as a gate on a line: which classes pass, and how often the wrong parts do."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+
+import numpy as np
 
 from shapeclf.io.items import class_name
 from shapeclf.model.costs import DEFECTIVE
@@ -12,6 +14,7 @@ from shapeclf.model.scores import Rate, Scores
 
 GOOD_NAMES = ("good", "ok", "pass")
 BAD_NAMES = (DEFECTIVE, "reject", "bad", "faulty", "fail", "ng", "nok")
+LIMITS = (0.3, 0.5, 0.7, 0.8, 0.9, 1, 1.2, 1.5, 2, 3, 5)  # Of deviation, for the trade-off.
 
 Tally = Mapping[tuple[str, str | None], int]
 """Counts by true class and answer, which is None where none was given."""
@@ -28,8 +31,7 @@ class Gate:
     @classmethod
     def of(cls, model: BaseModel) -> "Gate":
         """Go by the class that is inspected against, else by names, else by the dearest mistake."""
-        classes, known = model.classes, model.fixed.catalogue if model.fixed else {}
-        passing = [c for c in classes if f"deviation.{c}" in known]
+        classes, passing = model.classes, [model.deviation.label] if model.deviation else []
         passing = passing or [c for c in classes if c.casefold() in GOOD_NAMES]
         if not passing and any(c.casefold() in BAD_NAMES for c in classes):
             passing = [c for c in classes if c.casefold() not in BAD_NAMES]
@@ -88,6 +90,16 @@ class Gate:
         """The true classes that count as the catch-all."""
         unknown = set(labels).difference(self.spelt) if self.catch_all else ()
         return sorted(label for label in unknown if not self.is_good(label))
+
+
+def under_limits(deviations: Sequence[float] | np.ndarray) -> np.ndarray:
+    """How many deviations are within each of `LIMITS`, and last how many there are.
+
+    >>> under_limits([0.6, 1, 7]).tolist()
+    [0, 0, 1, 1, 1, 2, 2, 2, 2, 2, 2, 3]
+    """
+    limits = np.array([*LIMITS, np.inf], np.float32)
+    return np.searchsorted(np.sort(np.asarray(deviations, np.float32)), limits, "right")
 
 
 def tally_of(scores: Scores) -> Tally:

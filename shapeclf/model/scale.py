@@ -5,6 +5,8 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from shapeclf.errors import ShapeclfError
+from shapeclf.features.base import FeatureKind
+from shapeclf.features.deviation.kind import Deviation
 from shapeclf.features.size import Size, in_unit
 from shapeclf.model.model import BaseModel
 
@@ -14,7 +16,7 @@ M = TypeVar("M", bound=BaseModel)
 def has_pixel_size(model: BaseModel) -> bool:
     """Whether it was told how wide a pixel is."""
     sizes = (kind for kind in (model.fixed.kinds if model.fixed else ()) if isinstance(kind, Size))
-    return any((size.pixel, size.unit) != (1, "px") for size in sizes) or bool(model.checks.frame)
+    return any((size.pixel, size.unit) != (1, "px") or model.checks.frame for size in sizes)
 
 
 def with_pixel_size(model: M, length: str | float) -> M:
@@ -24,12 +26,16 @@ def with_pixel_size(model: M, length: str | float) -> M:
     """
     if not (model.fixed and has_pixel_size(model)):
         raise ShapeclfError(
-            "This model was trained without a pixel size, so it has none to change. "
-            "Leave it out, or train with evolve-rules --pixel-size."
+            "This model was trained without a pixel size, or on whole frames, so it has none to "
+            "change. Leave it out, or train with evolve-rules --pixel-size."
         )
-    kinds = tuple(
-        replace(kind, pixel=in_unit(str(length), kind.unit)) if isinstance(kind, Size) else kind
-        for kind in model.fixed.kinds
-    )
-    fixed, checks = replace(model.fixed, kinds=kinds), replace(model.checks, frame=None)
-    return replace(model, fixed=fixed, checks=checks)
+    [old] = (kind for kind in model.fixed.kinds if isinstance(kind, Size))
+    new = replace(old, pixel=in_unit(str(length), old.unit))
+
+    def rescaled(kind: FeatureKind) -> FeatureKind:
+        if isinstance(kind, Deviation):
+            return kind.with_pixels(new.pixel / old.pixel)
+        return new if kind is old else kind
+
+    fixed = replace(model.fixed, kinds=tuple(map(rescaled, model.fixed.kinds)))
+    return replace(model, fixed=fixed, checks=replace(model.checks, frame=None))

@@ -36,6 +36,8 @@ def check_blocks(model: BaseModel) -> list[Block]:
         rows.append(["unfamiliar", f"no template matches {familiarity.least_match:g} or more"])
     if familiarity.ranges:
         rows.append(["unfamiliar", "a feature is outside its range below"])
+    if (kind := model.deviation) and (limit := model.deviation_limit) is not None:
+        rows.append(["unfamiliar", f"the guess is {kind.label}, and {kind.name} is over {limit:g}"])
     if calibration := model.classifier.calibration:
         basis = "rough: only" if calibration.is_rough else "calibrated on"
         basis += f" {calibration.rows:,} held-out answers"
@@ -43,6 +45,8 @@ def check_blocks(model: BaseModel) -> list[Block]:
             basis = (
                 f"may be too high: {seen:,} of its {calibration.rows:,} answers were in training"
             )
+        elif model.is_inspector and not model.record.edited:
+            basis = "it is a half at a rule's limit"
         rows.append(["uncertain", f"confidence is under {checks.min_confidence:g} ({basis})"])
     return (
         [Table(["status", "no prediction is given when"], rows, "ll"), *_ranges(model)]

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from shapeclf.model.gate import Gate, Tally, tally_of
+import numpy as np
+
+from shapeclf.model.gate import LIMITS, Gate, Tally, tally_of, under_limits
 from shapeclf.model.model import BaseModel
 from shapeclf.model.scores import Rate
 from shapeclf.report.sections import Block, Section, Table, percent
@@ -39,6 +41,27 @@ def error_blocks(gate: Gate, tallies: Mapping[str, Tally], note: str) -> list[Bl
     ]
 
 
+def _by_limit(faulty: np.ndarray, good: np.ndarray) -> list[tuple[float, Rate, Rate]]:
+    """Each limit with its escapes and false rejects, given `under_limits` of both kinds of part."""
+    (*escapes, faults), (*passes, goods) = faulty.tolist(), good.tolist()
+    rows = zip(LIMITS, escapes, passes, strict=True) if faults or goods else ()
+    return [(limit, Rate(n, faults), Rate(goods - passed, goods)) for limit, n, passed in rows]
+
+
+def _limit_blocks(faulty: np.ndarray, good: np.ndarray) -> list[Block]:
+    rows = [[f"{limit:g}", *map(rate_words, rates)] for limit, *rates in _by_limit(faulty, good)]
+    rows = [  # A run of equal rows is given by its ends.
+        row
+        for at, row in enumerate(rows)
+        if row[0] == "1" or [other[1:] for other in rows[max(at - 1, 0) : at + 2]] != [row[1:]] * 3
+    ]
+    blocks: list[Block] = [
+        "If the deviation alone decided, at each limit:",
+        Table(["limit", *ERRORS], rows, "lll"),
+    ]
+    return blocks if rows else []
+
+
 def escapes_section(model: BaseModel) -> Section:
     """From the model's held-out answers; empty unless some of its classes pass and others not."""
     costs, scores = model.record.costs, model.record.held_out
@@ -50,6 +73,8 @@ def escapes_section(model: BaseModel) -> Section:
     if costs:
         when = "were set, before the edit," if model.record.edited else "are set"
         blocks.append(f"Thresholds {when} for the costs {', '.join(map(str, costs))}.")
+    if model.is_inspector and (kind := model.deviation):
+        blocks += _limit_blocks(under_limits(kind.faults), under_limits(kind.held_out))
     return Section(TITLE, blocks)
 
 
@@ -59,17 +84,22 @@ def evaluation_section(evaluation: Evaluation) -> Section:
     if not (blocks := error_blocks(gate, {"all": tally}, DECLINED)):
         return Section(TITLE, [])
     rows = [[label, rate_words(rate)] for label, rate in gate.passed(tally).items()]
-    return Section(TITLE, [*blocks, *[Table(["true", "passed"], rows, "ll")] * (len(rows) > 2)])
+    blocks += [Table(["true", "passed"], rows, "ll")] * (len(rows) > 2)
+    return Section(TITLE, blocks + _limit_blocks(*evaluation.deviations))
 
 
 def escapes_data(evaluation: Evaluation) -> dict[str, Any]:
     """The same for ``evaluate --json``; each is None for a model in which no class passes."""
     gate, tally = evaluation.gate, evaluation.predictions
     if not gate.passing:
-        return dict.fromkeys(("escapes", "false_rejects", "passed"))
+        return dict.fromkeys(("escapes", "false_rejects", "passed", "limits"))
     escapes, rejects = map(_rate_data, gate.errors(tally))
     passed = {label: _rate_data(rate) for label, rate in gate.passed(tally).items()}
-    return {"escapes": escapes, "false_rejects": rejects, "passed": passed}
+    limits = [
+        {"limit": limit, "escapes": _rate_data(escaped), "false_rejects": _rate_data(rejected)}
+        for limit, escaped, rejected in _by_limit(*evaluation.deviations)
+    ]
+    return {"escapes": escapes, "false_rejects": rejects, "passed": passed, "limits": limits}
 
 
 def _rate_data(rate: Rate) -> dict[str, Any]:

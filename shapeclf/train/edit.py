@@ -135,7 +135,8 @@ def _familiarity(
     model: BaseModel, base: Classifier, rules: RuleList, quantiles: ClassQuantiles
 ) -> Familiarity:
     """Keep a least match while the closest template is consulted, or else set ranges anew."""
-    if tree.uses_closest(rules) and base.familiarity.least_match is not None:
+    has_least = tree.uses_closest(rules) and base.familiarity.least_match is not None
+    if has_least or model.is_inspector:  # To which a strange part is defective.
         return base.familiarity
     isolates = model.fixed is not None and model.fixed.isolation is not None
     measured = isolates and set(LEEWAY) <= set(available(model, base))

@@ -10,7 +10,7 @@ import numpy as np
 from shapeclf._util.output import PathLike, say
 from shapeclf.io.collection import stream_labelled
 from shapeclf.io.tables import CsvTable
-from shapeclf.model.gate import Gate
+from shapeclf.model.gate import Gate, under_limits
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import (
     Batches,
@@ -34,7 +34,8 @@ class Evaluation:
     """Running totals over labelled predictions.
 
     ``seen`` are the training images; ``familiar`` counts their returns, and ``near_copies`` those
-    of other images that are nearly the same. ``predictions`` counts by the label as it was given.
+    of other images that are nearly the same. ``predictions`` counts by the label as it was given,
+    and ``deviations`` has `under_limits` of the faulty parts and of the good.
     """
 
     classes: tuple[str, ...]
@@ -46,6 +47,7 @@ class Evaluation:
     statuses: Counter[str] = field(default_factory=Counter)
     worst: list[Prediction] = field(default_factory=list)
     predictions: Counter[tuple[str, str | None]] = field(default_factory=Counter)
+    deviations: np.ndarray = field(default_factory=lambda: np.array([under_limits(())] * 2))
     _pairs: Counter[tuple[str, str | None]] = field(default_factory=Counter)
     _by_confidence: np.ndarray = field(default_factory=lambda: np.zeros((STEPS + 1, 2), np.int64))
 
@@ -67,6 +69,9 @@ class Evaluation:
                 self._by_confidence[round(one.confidence * STEPS), int(is_wrong)] += 1
             if is_wrong and one.guess is not None:
                 self.worst.append(one)
+        measured = [(p.label, p.deviation) for p in predictions if p.deviation is not None]
+        for side, counts in enumerate(self.deviations if measured else ()):
+            counts += under_limits([d for label, d in measured if self.gate.is_good(label) == side])
         found = likenesses(self.seen, predictions)
         self.familiar += found.count("same")
         self.near_copies += found.count("near")

@@ -82,7 +82,9 @@ def _method(evaluation: Evaluation) -> str:
 def _calibrated(model: BaseModel, answered: list[Prediction], familiar: int) -> Classifier:
     rules, values = model.classifier.rules, np.array([one.values for one in answered])
     deciders = np.array([one.rule for one in answered]) - 1
-    right = np.array([one.guess == one.label for one in answered])
+    gate = Gate.of(model)
+    stopped = [one.guess == gate.catch_all and not gate.is_good(one.label) for one in answered]
+    right = np.array([one.guess == one.label for one in answered]) | stopped
     support, quantiles = support_of(rules, deciders, right), _completed(model, answered, values)
     columns = dict(zip(model.names, values.T, strict=True))
     answers = np.array([model.classes.index(str(one.guess)) for one in answered])
@@ -93,7 +95,7 @@ def _calibrated(model: BaseModel, answered: list[Prediction], familiar: int) -> 
     )
     calibration = replace(fitted, in_training=min(familiar, fitted.rows))
     truth = np.unique([str(one.label) for one in answered], return_inverse=True)[1]
-    is_gate = bool(Gate.of(model).passing)
+    is_gate = bool(gate.passing)
     return replace(
         model.classifier,
         support=support,

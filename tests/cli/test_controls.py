@@ -210,3 +210,44 @@ def test_against_lists_what_is_mended_and_broken(cli, washers, tmp_path):
     text = cli("evaluate", old, data, "--against", new, "--jobs", 1).stdout
     assert "Answers mended: 15. Answers broken: 0." in text
     assert "wide/14.png" in text
+
+
+@pytest.fixture(scope="module")
+def inspected(tmp_path_factory, cli):
+    """A model of good parts alone, and new ones from its camera and from a finer one."""
+    folder = tmp_path_factory.mktemp("inspected")
+    write(folder / "train", 12, 0, good=nut(50))
+    for name, zoom in ("new", 1), ("finer", 2):
+        write(folder / name, 3, 1, good=nut(50, zoom=zoom), shifted=nut(50, zoom=zoom, offset=8))
+    options = ("--pixel-size", "0.1mm", "--jobs", 1)
+    cli("evolve-rules", folder / "train", "-o", folder / "m", *options)
+    return folder
+
+
+def test_an_inspection_is_scored_at_each_limit(cli, inspected):
+    found = figures(cli, inspected / "m", inspected / "new")
+    assert [(one["label"], one["recall"]) for one in found["classes"]] == [
+        ("good", 1),
+        ("defective", 1),
+    ]
+    model = shapeclf.load(inspected / "m")
+    good, faulty = (
+        np.array([one.deviation for one in model.predict_many(inspected / "new" / name)])
+        for name in ("good", "shifted")
+    )
+    assert len(found["limits"]) == 11
+    for row in found["limits"]:
+        assert row["escapes"]["count"] == np.sum(faulty <= row["limit"])
+        assert row["false_rejects"]["count"] == np.sum(good > row["limit"])
+
+
+def test_an_inspection_takes_another_camera(cli, inspected):
+    found = answers(cli, inspected / "m", inspected / "finer", "--pixel-size", "0.05mm")
+    assert found == {"good": {"good"}, "shifted": {"defective"}}
+
+
+def test_an_edited_inspection_still_names_what_deviates(cli, inspected, tmp_path):
+    text = "reject if least_hole_diameter < 3\ndefective if deviation.good > 1.1\ngood otherwise"
+    edited(cli, inspected / "m", tmp_path, text, "--data", inspected / "new")
+    found = answers(cli, tmp_path / "new.model", inspected / "new")
+    assert found == {"good": {"good"}, "shifted": {"defective"}}
