@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import os
 import re
 import subprocess
 import sys
@@ -13,14 +12,13 @@ import pytest
 class Server:
     """A command that listens on a free port of this machine."""
 
-    def __init__(self, arguments, cache):
+    def __init__(self, arguments):
         hear = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
         code = f"{hear}; from shapeclf.cli import main; main(prog_name='shapeclf')"
         self.process = subprocess.Popen(
             [sys.executable, "-c", code, *map(str, arguments), "--port", "0"],
             stderr=subprocess.PIPE,
             text=True,
-            env=os.environ | {"SHAPECLF_REVIEW_CACHE": str(cache)},
         )
         said = ""
         while not (found := re.search(r"http://127\.0\.0\.1:(\d+)", said)):
@@ -49,12 +47,12 @@ class Server:
 
 
 @pytest.fixture(scope="module")
-def start(tmp_path_factory):
+def start():
     """Start a server, which is killed at the end of the module."""
-    started, cache = [], tmp_path_factory.mktemp("cache")
+    started = []
 
     def run(*arguments):
-        started.append(Server(arguments, cache))
+        started.append(Server(arguments))
         return started[-1]
 
     yield run
