@@ -109,7 +109,7 @@ class Background:
     def _finding(self, items: list[Item]) -> Recipe:
         isolation = self.pile.options.isolation(items, self.pile.jobs)
         assert isolation
-        return Recipe(isolation, _masks(items))
+        return Recipe.first(isolation, _masks(items))
 
     def _read(self) -> None:
         items, old = self.store.items, self.encoding.recipe

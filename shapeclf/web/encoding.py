@@ -45,6 +45,11 @@ class Recipe(msgspec.Struct, frozen=True, eq=False):
     chosen: Hyperparameters = Hyperparameters()
     tuned_on: int = 0
 
+    @classmethod
+    def first(cls, isolation: Isolation, masks: frozenset[str]) -> "Recipe":
+        """Before any label. Stretch tells solid things apart, but not drawn or wiry ones."""
+        return cls(isolation, masks, Hyperparameters(unstretch=isolation.drawing is not False))
+
     @property
     def finding(self) -> Isolation:
         """The isolation, with holes filled if that was chosen."""

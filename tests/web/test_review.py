@@ -1,4 +1,4 @@
-"""Chromium takes the page of ``review`` through its jobs. The first tests share a pile, in order."""
+"""Chromium takes the page of ``review`` through its jobs. Most tests share one pile, in order."""
 
 import csv
 import hashlib
