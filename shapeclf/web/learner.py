@@ -50,16 +50,16 @@ class Draft:
         An index into the model's classes, or -1 for a shape that was not found or not yet read.
     matches : (shapes, classes)
         How well each class's closest template fits.
-    strangeness
-        Higher for a shape that is less like any that the model has seen.
+    strangeness, is_strange
+        How unlike a shape is to any that the model has seen, and whether it would be declined.
     """
 
     model: BaseModel
     encoding: Encoding
     guesses: np.ndarray
-    confidences: np.ndarray
     matches: np.ndarray
     strangeness: np.ndarray
+    is_strange: np.ndarray
     name: str = field(default_factory=lambda: os.urandom(4).hex())
 
     @property
@@ -147,7 +147,7 @@ def judge(
     matches = np.column_stack([columns[match_name(label)] for label in model.classes])
     strangeness = columns.get(STRANGENESS, -matches.max(axis=1))
     guesses = np.where(is_found, decisions.answers, -1)
-    return Draft(model, encoding, guesses, decisions.confidences, matches, strangeness)
+    return Draft(model, encoding, guesses, matches, strangeness, decisions.strangers)
 
 
 def _samples(

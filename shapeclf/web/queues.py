@@ -14,6 +14,7 @@ from shapeclf.web.learner import Draft
 SAMPLE = 720  # Shapes that are grouped at a time.
 GROUP, FEWEST_GROUPS = 36, 8
 NEIGHBOURS = 10
+WAIT = 0.1  # Of the usual margin.
 AGREED = 2 / 3  # Of a group, who must share a guess for it to be offered.
 
 
@@ -74,17 +75,28 @@ def _varied(groups: list[np.ndarray], likeness: np.ndarray) -> list[np.ndarray]:
 
 
 def agreed(draft: Draft, rows: np.ndarray) -> str | None:
-    """The guess that most of a group share, if there is one."""
-    counts = np.bincount(draft.guesses[rows] + 1)[1:]
+    """The guess that most of a group share and are familiar with, if there is one."""
+    counts = np.bincount(draft.guesses[rows[~draft.is_strange[rows]]] + 1)[1:]
     is_agreed = counts.max(initial=0) >= AGREED * len(rows)
     return draft.model.classes[counts.argmax()] if is_agreed else None
 
 
 def least_sure(draft: Draft, rows: np.ndarray) -> np.ndarray:
-    """Some rows, from the one whose two closest classes are nearest a tie."""
-    second, best = np.sort(draft.matches[rows], axis=1)[:, -2:].T
-    is_disputed = draft.matches[rows].argmax(axis=1) != draft.guesses[rows]
-    return rows[np.argsort(np.where(is_disputed, 0, best - second), kind="stable")]
+    """Some rows, from the one whose two closest classes are nearest a tie.
+
+    Each waits a little for every earlier tie of the same pair, so that no pair fills a screen.
+    """
+    if not len(rows):
+        return rows
+    matches = draft.matches[rows]
+    closest = np.argsort(matches, axis=1)[:, -2:]
+    second, best = np.take_along_axis(matches, closest, axis=1).T
+    margins = np.where(closest[:, 1] == draft.guesses[rows], best - second, 0)
+    pairs = np.sort(closest, axis=1) @ (matches.shape[1], 1)
+    order = np.lexsort((margins, pairs))
+    turns = np.arange(len(rows)) - np.searchsorted(pairs[order], pairs[order])
+    waits = WAIT * np.median(margins) * turns
+    return rows[order[np.argsort(margins[order] + waits, kind="stable")]]
 
 
 def unfamiliar(draft: Draft, rows: np.ndarray) -> np.ndarray:

@@ -167,13 +167,11 @@ class Session:
         return [Section(g.tolist(), draft and queues.agreed(draft, g)) for g in groups[:GROUPS]]
 
     def shape(self, row: int) -> dict[str, Any]:
-        """What a tile needs. The sample gets no guess, which would sway its labels."""
-        item, draft = self.store.items[row], self.background.draft
-        guess = draft.guess(row) if draft and not self.store.is_held_out[row] else None
+        """What a tile needs."""
+        item = self.store.items[row]
         return {
             "id": row,
             "path": item.path,
             "label": self.store.labels[row],
-            "guess": guess if guess in self.store.classes else None,
             "mask": os.path.basename(str(item.mask or "")),
         }

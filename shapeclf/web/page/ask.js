@@ -45,6 +45,14 @@ export function ask(title, text, choicesFor) {
   input.oninput();
 }
 
+/** Take a key that was pressed while the dialog waited for its turn to open. */
+export function typeAhead(key) {
+  const input = $("ask-name");
+  if (key.length > 1) return input.dispatchEvent(new KeyboardEvent("keydown", { key }));
+  input.setRangeText(key, input.selectionStart, input.selectionEnd, "end");
+  input.oninput();
+}
+
 /** The names that hold some text: the very name first, and then those that begin with it. */
 export function matching(names, text) {
   const place = (name) => name.toLowerCase().indexOf(text.toLowerCase());

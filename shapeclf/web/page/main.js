@@ -1,6 +1,6 @@
 // The tabs, the actions and their keys.
 
-import { ask, matching } from "./ask.js";
+import { ask, matching, typeAhead } from "./ask.js";
 import { Board } from "./board.js";
 import { $, counted, fill, html, kbd, number, quoted, redraw, tell } from "./dom.js";
 import { KEYS, drawClasses, drawModel, drawSaving } from "./panels.js";
@@ -170,7 +170,7 @@ function give(name, added = null) {
 }
 
 function accept() {
-  const guessOf = (shape) => (viewer.isOpen ? viewer.shape : board.sectionOf(shape.id)).guess;
+  const guessOf = (shape) => (viewer.isOpen ? viewer.shape.evidence : board.sectionOf(shape.id))?.guess;
   const shapes = targets().filter(guessOf);
   return shapes.length ? label(shapes, guessOf) : tell("There is no guess to accept.");
 }
@@ -283,9 +283,9 @@ function actionOf(event) {
 document.addEventListener("keydown", (event) => {
   const isInDialog = document.querySelector("dialog[open]:not(#viewer)");
   const action = server.state && !isInDialog && actionOf(event);
-  if (!action) return;
-  event.preventDefault();
-  if (!event.repeat || event.key.startsWith("Arrow")) inTurn(() => action(event));
+  if (action) event.preventDefault();
+  if (isInDialog || (event.repeat && !event.key.startsWith("Arrow"))) return;
+  inTurn(() => ($("ask").open ? typeAhead(event.key) : action && action(event)));
 });
 // A clicked button keeps no focus, so that Enter and Space still act on shapes.
 document.addEventListener("mousedown", (event) => {

@@ -37,7 +37,7 @@ export function drawModel({ model, is_learning, foreground }, check) {
     const rule = ([answer, test]) => html("li", {}, html("b", {}, answer), ` ${test}`);
     const pictures = model.templates.map((one) => template(model.version, one.index, one.label));
     return [
-      muted(`From ${counted(model.labels, "label")}.`, pictures.length && ` Templates read ${reads}.`),
+      muted(`From ${counted(model.labels, "label")}.`, pictures.length && ` Templates read the ${reads}.`),
       html("ol", { class: "rules" }, model.rules.map(rule)),
       html("div", { class: "templates" }, pictures),
     ];

@@ -109,7 +109,7 @@ export class Viewer {
     const most = Math.max(...places.map(([, , points]) => Math.abs(points)));
     const span = Math.max(...(this.shape.box ?? view).slice(2));
     const spot = ([cx, cy, points]) => {
-      const r = 0.035 * span * Math.sqrt(Math.abs(points) / most);
+      const r = 0.022 * span * Math.sqrt(Math.abs(points) / most);
       return svg("circle", { cx, cy, r, class: points > 0 ? "for" : "against", opacity: 0.75 });
     };
     const line = ({ is_object, width, points }) => {
