@@ -17,7 +17,7 @@ SELECTED = ".tile[aria-selected=true]"
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
-expect.set_options(timeout=120_000)  # The first run compiles kernels.
+expect.set_options(timeout=90_000)  # The first run compiles kernels.
 
 
 @pytest.fixture(scope="module")

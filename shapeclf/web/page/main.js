@@ -105,7 +105,7 @@ async function poll() {
   if (old && old.token !== state.token) return location.reload();
   if ($("news").textContent === UNREACHABLE) tell("");
   draw(state);
-  if (!old) return open(state.labelled < state.total ? "groups" : "labelled");
+  if (!old) return open(state.total - state.labelled > state.sizes.blank ? "groups" : "labelled");
   if (old.outlines !== state.outlines) board.repaint();
   if (old.saving.status === "running" && state.saving.status !== "running") {
     tell($("saving-status").textContent, state.saving.status === "failed");
