@@ -35,6 +35,7 @@ def _beside(data: str, ending: str) -> Path:
 )
 @click.option("--fresh", is_flag=True, help="Ignore the labels that come with DATA.")
 @_objects.search
+@options.channel
 @_isolation.polarity
 @_isolation.keep
 @_isolation.roi
@@ -67,6 +68,7 @@ def command(
     Examples:
       shapeclf review photos
       shapeclf review by-day --fresh -o labels.csv --model parts.model --seed 1 --jobs 2
+      shapeclf review stacks --channel 2
       shapeclf review trays --objects --min-size 40 --split --gap 0 --no-labels
       shapeclf review belt --roi 100,50,640,480 --background empty.png --polarity dark --keep main
       shapeclf review photos --no-browser --port 8001 --host 0.0.0.0 --allow-host lab.example.org
@@ -81,6 +83,8 @@ def command(
     table, model = output or _beside(data, "-labels.csv"), model or _beside(data, ".model")
     if table.suffix.lower() != ".csv":
         raise click.BadParameter("end the name in .csv.", param_hint="-o")
+    if table.resolve().is_relative_to(Path(data).resolve()):
+        raise ShapeclfError(f"{table} is or lies in {data}, which is only read. Choose another -o.")
     check_output(table, True, [data])
     check_output(model, True, [data, table])
     flags = [

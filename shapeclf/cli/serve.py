@@ -8,6 +8,7 @@ import click
 
 from shapeclf._util.output import say
 from shapeclf.cli import _objects, _web
+from shapeclf.cli import _options as options
 
 if TYPE_CHECKING:
     from shapeclf.segment.objects import Search
@@ -37,6 +38,12 @@ if TYPE_CHECKING:
     metavar="SHARE",
     help="The share of familiar images that may be declined as unfamiliar.  [default: the model's]",
 )
+@click.option(
+    "--pixel-size",
+    metavar="LENGTH",
+    help="The width of this camera's pixels, for a model that was trained with one.",
+)
+@options.channel
 @_objects.search
 def command(
     model_file: str,
@@ -46,6 +53,8 @@ def command(
     max_megabytes: int,
     min_confidence: float | None,
     decline_rate: float | None,
+    pixel_size: str | None,
+    channel: int | None,
     search: "Search | None",
 ) -> None:
     """Answer over HTTP: the bytes of an image in, and JSON out.
@@ -58,15 +67,19 @@ def command(
       shapeclf serve parts.model --port 8000
       shapeclf serve parts.model --min-confidence 0.9 --decline-rate 0.01 --max-megabytes 8
       shapeclf serve parts.model --objects --min-size 40 --split --gap 0 --no-labels
+      shapeclf serve cells.model --channel 2 --pixel-size 0.4um
       shapeclf serve parts.model --host 0.0.0.0 --allow-host line3.example.org
     """
+    from shapeclf.model.scale import with_pixel_size
     from shapeclf.model.storage import load
     from shapeclf.web.listen import Listener
     from shapeclf.web.serve import Service
 
-    model = load(model_file)
+    model = load(model_file, channel)
     with open(model_file, "rb") as file:
         file_hash = hashlib.file_digest(file, "sha256").hexdigest()
+    if pixel_size is not None:
+        model = with_pixel_size(model, pixel_size)
     if min_confidence is not None:
         model = model.with_min_confidence(min_confidence)
     if decline_rate is not None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec.structs import replace
 
 from shapeclf._util.sampling import stratified_sample
 from shapeclf.features.base import match_name
@@ -14,6 +15,7 @@ from shapeclf.features.templates.subspaces import STRANGENESS
 from shapeclf.io.collection import Dataset, Subset
 from shapeclf.io.items import Item
 from shapeclf.model.checks import Checks
+from shapeclf.model.columns import Columns
 from shapeclf.model.model import BaseModel
 from shapeclf.model.record import Record
 from shapeclf.model.seen import Seen
@@ -122,15 +124,16 @@ def draft(encoding: Encoding, items: dict[int, Item], most: int = MOST_ROWS) -> 
     found += search.evolve(matrix, names, closest=False) if len(classes) <= FEW_CLASSES else []
     [classifier] = build_classifiers([pick(found, len(classes))], fitter, OPTIONS.decline_rate)
     record = Record(tuple(np.bincount(labels).tolist()), Seen(), {}, {})
-    model = BaseModel(classes, samples.fixed, classifier, Checks(), record)
-    return judge(model, encoding, rows, dict(matrix.columns(own)))
+    fixed = replace(encoding.recipe.fixed, channel=samples.items[0].channel)
+    model = BaseModel(classes, fixed, classifier, Checks(), record)
+    return _judge(model, encoding, rows, matrix.columns(own))
 
 
-def judge(
+def _judge(
     model: BaseModel,
     encoding: Encoding,
-    taught: np.ndarray | None = None,
-    cross_fitted: dict[str, np.ndarray] | None = None,
+    taught: np.ndarray,
+    cross_fitted: Columns,
 ) -> Draft:
     """Apply a model to every shape. The rows that ``taught`` it take ``cross_fitted`` values."""
     templates, is_found = model.classifier.templates, encoding.is_found
@@ -140,8 +143,8 @@ def judge(
     for some in np.array_split(found, len(found) // BATCH + 1):
         values[some] = templates.measure(encoding.descriptors(some), names)
     columns = dict(zip(names, values.T, strict=True))
-    for name in columns.keys() & (cross_fitted or {}).keys():
-        columns[name][taught] = (cross_fitted or {})[name]
+    for name in columns.keys() & cross_fitted.keys():
+        columns[name][taught] = cross_fitted[name]
     columns |= dict(zip(encoding.recipe.fixed.catalogue, encoding.arrays[1].T, strict=True))
     decisions = model.classifier.decide(columns, model.classes, len(values))
     matches = np.column_stack([columns[match_name(label)] for label in model.classes])

@@ -12,12 +12,15 @@ from shapeclf.model.model import BaseModel
 Schema = dict[str, Any]
 
 
-class Verdict(Struct):
+class Verdict(Struct, kw_only=True):
     status: Status
     prediction: Annotated[str | None, Meta(description="The guess, if the status is ok.")]
     guess: Annotated[str | None, Meta(description="The rules' answer, declined or not.")]
     confidence: float | None
     rule: Annotated[int | None, Meta(description="The line that decided, from 1.")]
+    deviation: Annotated[float | None, Meta(description="Of an inspection; 1 is the limit.")] = None
+    deviation_x: float | None = None
+    deviation_y: float | None = None
 
 
 class Prediction(Verdict):

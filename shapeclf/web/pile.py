@@ -20,8 +20,8 @@ from shapeclf._util.parallel import map_batches
 from shapeclf._util.progress import track
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.collection import find_images, find_labelled
-from shapeclf.io.items import Item
-from shapeclf.io.label_store import LabelStore, masks_folder, read_rows, side_folder
+from shapeclf.io.items import Item, on_channel
+from shapeclf.io.label_store import LabelStore, read_rows, side_folder
 from shapeclf.io.regions import Region, split_fragment
 from shapeclf.segment.batches import process
 from shapeclf.segment.objects import Search
@@ -61,10 +61,8 @@ class Pile(NamedTuple):
 
     def open(self) -> LabelStore:
         """List the shapes, with the labels that they have so far."""
-        masks = os.path.join(os.path.realpath(masks_folder(self.table)), "")
         found = find_images(self.data, scenes=bool(self.search))
-        items = [_plain(item) for item in self._limited(found)]
-        items = [item for item in items if not str(item.source).startswith(masks)]
+        items = [_plain(item) for item in self._limited(on_channel(found, self.options.channel))]
         items = list({(item.source, item.path): item for item in items}.values())
         if self.search:
             items = self._limited(self._objects(items))
