@@ -21,8 +21,8 @@ class Metric(msgspec.Struct, frozen=True, eq=False):
     Attributes
     ----------
     matrices : float32
-        For each block, symmetric matrices over its channels: ``(waves, channels, channels)`` for
-        a spectrum, and otherwise ``(channels, channels)``.
+        For each block, matrices over its channels: ``(waves, channels, channels)`` for a
+        spectrum, and otherwise ``(channels, channels)``.
     centre : float32, (width,)
         What is taken from a descriptor first.
     """
@@ -62,7 +62,7 @@ class Metric(msgspec.Struct, frozen=True, eq=False):
         return cls(tuple(matrices), centre[0])
 
     def whiten(self, rows: np.ndarray) -> np.ndarray:
-        """Multiply rows by the symmetric whitening matrix, without centring or scaling them."""
+        """Multiply rows by the whitening matrix, without centring or scaling them."""
         whitened, blocks = np.empty(rows.shape, np.float32), self.blocks
         for matrix, old, new in zip(
             self.matrices, split(rows, blocks), split(whitened, blocks), strict=True
@@ -92,7 +92,8 @@ def unit(rows: np.ndarray) -> np.ndarray:
 
 
 def _whitening(covariance: np.ndarray, shrinkage: float) -> np.ndarray:
-    variances, axes = np.linalg.eigh(covariance)
+    """Cholesky whitening: any root of the inverse gives the same cosines, and this is quickest."""
+    variances = np.einsum("...ii->...i", covariance)
     floor = shrinkage * max(variances.sum(), LEAST_VARIANCE) / variances.size
-    scaled = axes / np.sqrt(variances.clip(0) + floor)[..., None, :]
-    return (scaled @ axes.swapaxes(-1, -2)).astype(np.float32)
+    root = np.linalg.cholesky(covariance + floor * np.eye(covariance.shape[-1]), upper=True)
+    return np.linalg.inv(root).astype(np.float32)
