@@ -2,8 +2,8 @@
 
     python benchmarks/training.py FOLDER [--sets NAME ...]
 
-FOLDER holds NAME/train/CLASS/*. The SVM is fitted once and scored in five folds, on all cores, since
-`evolve-rules` gives a held-out figure too. Prints Markdown tables.
+FOLDER holds NAME/train/CLASS/*. The SVM is fitted once and scored in five folds, on all cores,
+since `evolve-rules` gives a held-out figure too. Prints Markdown tables.
 """
 
 import argparse

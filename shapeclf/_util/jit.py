@@ -4,10 +4,9 @@ import hashlib
 import os
 import pickle
 import re
-import sys
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -33,7 +32,7 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     def compile_lazily(function: Function) -> Function:
         # Numba names its cache after the function, and checks only the function's own file.
         function.__qualname__ += f"_{_source_digest(function.__module__)}"
-        usual = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        usual: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         compiled = numba.njit(**usual | options)(function)
         with suppress(RuntimeError):  # Neither the package nor the home folder can be written.
             compiled._cache = _Cache(function)
@@ -50,38 +49,12 @@ def helper(*, allocates: bool = False, **options: Any) -> Callable[[Function], F
     return kernel(no_cpython_wrapper=True, _nrt=allocates, **options)
 
 
-@contextmanager
-def compiling_ahead(last: Any, call: Callable[[], object]) -> Iterator[None]:
-    """If a kernel is not in the cache, have another process make a ``call`` that puts it there.
-
-    That is a function of a module. The block ends when the process does.
-    """
-    if last.signatures or not isinstance(last._cache, _Cache) or last._cache.is_filled():
-        yield
-        return
-    import subprocess
-
-    code = f"import sys; sys.path[0] = sys.argv[1]; from {call.__module__} import {call.__name__}"
-    quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    with subprocess.Popen(
-        [sys.executable, "-c", f"{code} as call; call()", str(ROOT)], **quiet
-    ) as process:
-        try:
-            yield
-        except BaseException:
-            process.kill()
-            raise
-
-
 class _Cache(caching.FunctionCache):
     """Numba's cache, except that any fault in it costs only a recompile."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file.__class__ = _CheckedFiles
-
-    def is_filled(self) -> bool:
-        return os.path.exists(self._cache_file._index_path)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:

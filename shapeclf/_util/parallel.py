@@ -1,20 +1,15 @@
 """Spread work over cores or a Dask cluster, with the same results in the same order."""
 
-import os
-import pickle
-import signal
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
 from shapeclf._util.host import single_threaded
-from shapeclf.errors import ShapeclfError
+from shapeclf._util.pools import Pool, block_sigint, call_here, cluster, cores, local_executor
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -22,21 +17,10 @@ R = TypeVar("R")
 BATCH_SIZE = 32
 LOOKAHEAD = 48  # Tasks. A job with this many to go is long without being timed.
 LONG_SECONDS = 1.0  # Work that is left, above which starting workers pays.
+SHORT_SECONDS = 0.05  # The same for a worker that has had a head start.
 QUEUE = 3  # Tasks that each worker holds, so that it never waits for the busy caller.
-IDLE_SECONDS = 60  # After which an unused worker ends.
-CONNECT_SECONDS = 10
-WORKER_SECONDS = 120
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
-_unpacked = threading.local()  # Threads of a Dask worker each get their own copy of a function.
-_pool_is_taken = threading.Lock()  # Callers that shared the workers would end each other's.
-
-
-class _Pool(NamedTuple):
-    """An executor that is bound to one function."""
-
-    submit: Callable[[Any], Any]
-    workers: int
+_head_starts: list[Future] = []
 
 
 def count_jobs(jobs: int | None) -> int:
@@ -78,7 +62,7 @@ def map_batches(
     stream = iter(items)
     batches = iter(lambda: list(islice(stream, batch_size)), [])
     if scheduler is not None:
-        with _cluster(function, scheduler) as pool:
+        with cluster(function, scheduler) as pool:
             yield from _bounded(None, deque(islice(batches, LOOKAHEAD)), batches, pool)
     else:
         yield from map_tasks(function, batches, jobs=jobs, are_long=False)
@@ -102,13 +86,39 @@ def map_tasks(
         ahead = deque(islice(tasks, LOOKAHEAD))
         # The first task also pays for loading and compiling, so two in a row must be slow.
         seconds = [LONG_SECONDS * are_long] * 2
-        while 0 < len(ahead) < LOOKAHEAD and min(seconds[-2:]) * len(ahead) < LONG_SECONDS:
+        while (
+            0 < len(ahead) < LOOKAHEAD and (left := min(seconds[-2:]) * len(ahead)) < LONG_SECONDS
+        ):
+            if left > SHORT_SECONDS and any(future.done() for future in _head_starts):
+                jobs = 2
+                break
             started = time.perf_counter()
             result = function(ahead.popleft())
             seconds.append(time.perf_counter() - started)
             yield result
-        with _cores(function, count_jobs(jobs) - 1 if len(ahead) > 1 else 0) as pool:
+        with cores(function, count_jobs(jobs) - 1 if len(ahead) > 1 else 0) as pool:
             yield from _bounded(function, ahead, tasks, pool)
+
+
+@contextmanager
+def head_start(warm_up: Callable[[], object], jobs: int | None) -> Iterator[None]:
+    """Start one worker now, and have it load or compile what later work will need."""
+    if count_jobs(jobs) == 1:
+        yield
+        return
+    executor = local_executor(1)
+    with block_sigint():
+        _head_starts.append(executor.submit(warm_up))
+    try:
+        yield
+    finally:
+        if not _head_starts.pop().done():
+            executor.shutdown(kill_workers=True)
+
+
+def await_head_start() -> None:
+    """Wait for any warming up, rather than compile the same kernels here."""
+    wait(_head_starts)
 
 
 def map_threads(function: Callable[[T], R], tasks: Iterable[T], *, jobs: int | None) -> list[R]:
@@ -118,7 +128,7 @@ def map_threads(function: Callable[[T], R], tasks: Iterable[T], *, jobs: int | N
 
 
 def _bounded(
-    here: Callable[[T], R] | None, ahead: deque[T], rest: Iterator[T], pool: _Pool
+    here: Callable[[T], R] | None, ahead: deque[T], rest: Iterator[T], pool: Pool
 ) -> Iterator[R]:
     """Keep a pool's queue full, call ``here`` in the meantime, and hold few results at once."""
     pending: deque[Future] = deque()
@@ -140,134 +150,7 @@ def _bounded(
             place = len(pending) - 1
             while has_room():
                 pending.append(pool.submit(take()))
-            pending[place] = _call(here, task)
+            pending[place] = call_here(here, task)
         most = LOOKAHEAD + QUEUE * pool.workers if ahead else 0
         while pending and (pending[0].done() or len(pending) > most):
             yield pending.popleft().result()
-
-
-def _call(function: Callable[[T], R], task: T) -> Future:
-    """Make a call whose error is raised in its turn, after the results before it."""
-    future: Future = Future()
-    try:
-        future.set_result(function(task))
-    except Exception as error:
-        future.set_exception(error)
-    return future
-
-
-def _pack(function: Callable[[Any], Any]) -> tuple[bytes, bytes]:
-    import cloudpickle
-
-    return os.urandom(8), cloudpickle.dumps(function)
-
-
-def _run(token: bytes, payload: bytes, folder: str | None, task: Any) -> Any:
-    """Call a packed function in a worker, which unpacks it once."""
-    if getattr(_unpacked, "token", None) != token:
-        import cv2
-        from threadpoolctl import threadpool_limits
-
-        if folder:
-            os.chdir(folder)
-        _unpacked.function, _unpacked.token = pickle.loads(payload), token
-        cv2.setNumThreads(1)
-        threadpool_limits(1, "blas")
-    return _unpacked.function(task)
-
-
-@contextmanager
-def _cores(function: Callable[[Any], Any], workers: int) -> Iterator[_Pool]:
-    """Workers for one caller at a time. Any other, nested or in a thread, works alone."""
-    if not workers or not _pool_is_taken.acquire(blocking=False):
-        yield _Pool(partial(_call, function), 0)
-        return
-    try:
-        with _workers(function, workers) as pool:
-            yield pool
-    finally:
-        _pool_is_taken.release()
-
-
-@contextmanager
-def _workers(function: Callable[[Any], Any], workers: int) -> Iterator[_Pool]:
-    from loky import get_reusable_executor
-
-    executor = get_reusable_executor(
-        workers, timeout=IDLE_SECONDS, initializer=_start, initargs=(os.getpid(),), env=ONE_THREAD
-    )
-    run = partial(_run, *_pack(function), os.getcwd())
-
-    def submit(task: Any) -> Future:
-        with _block_sigint():
-            return executor.submit(run, task)
-
-    try:
-        yield _Pool(submit, workers)
-    except BaseException as error:
-        executor.shutdown(kill_workers=True)
-        if isinstance(error, BrokenExecutor):
-            raise ShapeclfError(
-                "A worker process died, most likely for lack of memory. "
-                "Try again with fewer --jobs."
-            ) from error
-        raise
-
-
-def _start(parent: int) -> None:
-    """Leave Ctrl-C to the caller, and end with it even if it is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def end_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    if os.name == "posix":
-        threading.Thread(target=end_with_parent, daemon=True).start()
-
-
-@contextmanager
-def _block_sigint() -> Iterator[None]:
-    """Processes started here inherit a blocked Ctrl-C, which covers the time before `_start`."""
-    if os.name != "posix":
-        yield
-        return
-    from multiprocessing import resource_tracker
-
-    from loky.backend import resource_tracker as loky_tracker
-
-    resource_tracker.ensure_running()  # Starting either one unblocks the signal.
-    loky_tracker.ensure_running()
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-@contextmanager
-def _cluster(function: Callable[[Any], Any], address: str) -> Iterator[_Pool]:
-    try:
-        import distributed
-    except ImportError:
-        raise ShapeclfError("--scheduler needs Dask: pip install 'shapeclf[dask]'") from None
-    try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ShapeclfError(
-            f"No Dask scheduler answers at {address}. Check the address, or leave out --scheduler."
-        ) from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
-            token, payload = _pack(function)
-            # Unlike scattered data, the result of a task is made again when its worker dies.
-            shared = client.submit(bytes, payload, pure=False)
-            submit = partial(client.submit, _run, token, shared, None, pure=False)
-            yield _Pool(submit, sum(client.nthreads().values()))
-        except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
-            raise ShapeclfError(
-                f"The cluster at {address} did not finish the work ({error}). "
-                "Check its workers and their logs."
-            ) from error

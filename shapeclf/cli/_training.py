@@ -45,3 +45,17 @@ def shared(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(OPTIONS):
         command = option(command)
     return command
+
+
+def start_worker(jobs: int | None) -> None:
+    """Have a worker load the library, and compile the rule search, while this process loads too."""
+    from shapeclf._util.parallel import head_start
+
+    click.get_current_context().with_resource(head_start(_warm_up, jobs))
+
+
+def _warm_up() -> None:
+    import shapeclf.train.fit  # noqa: F401
+    from shapeclf.rules.evolve import warm_up
+
+    warm_up()

@@ -8,6 +8,7 @@ import click
 
 from shapeclf._util.output import atomic_folder, say
 from shapeclf.cli import _options as options
+from shapeclf.cli import _training
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.guard import check_output
 
@@ -29,6 +30,7 @@ def command(output: Path | None, seed: int, jobs: int | None) -> None:
       shapeclf demo
       shapeclf demo -o tour --seed 3
     """
+    _training.start_worker(jobs)
     from shapeclf.io.collection import find_labelled
     from shapeclf.model.storage import save
     from shapeclf.report.exhibits import collect_exhibits

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shapeclf._util.parallel import await_head_start
 from shapeclf.features.learning import Hyperparameters
 from shapeclf.rules import tree
 from shapeclf.train.candidates import RuleSearch
@@ -48,6 +49,7 @@ def select_model(
     search = RuleSearch(
         validation, options, spare, classes, options.size_limit(len(samples.classes))
     )
+    await_head_start()
     candidates = search.candidates(fitter)
     for family, names in locked.items():
         if family in samples.varied:

@@ -1,16 +1,18 @@
+import multiprocessing
 import os
 import socket
 import subprocess
 import sys
 import time
 from contextlib import closing
+from functools import partial
 from itertools import count, islice
 
 import cv2
 import pytest
 from distributed import Client, LocalCluster
 
-from shapeclf._util import parallel
+from shapeclf._util import parallel, pools
 from shapeclf._util.parallel import map_batches, map_tasks
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.grid import Grid
@@ -112,7 +114,20 @@ def test_cluster_gives_the_same_rows_even_when_a_worker_dies(
 
 
 def test_absent_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr(parallel, "CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr(pools, "CONNECT_SECONDS", 0.1)
     with socket.socket() as reserved, pytest.raises(ShapeclfError, match="No Dask scheduler"):
         reserved.bind(("127.0.0.1", 0))
         list(map_batches(sum, [1], jobs=1, scheduler=f"127.0.0.1:{reserved.getsockname()[1]}"))
+
+
+def test_a_worker_with_a_head_start_joins_short_jobs_and_holds_up_no_exit():
+    def where(_):
+        time.sleep(0.02)
+        return os.getpid()
+
+    with parallel.head_start(os.getpid, jobs=2):
+        parallel.await_head_start()
+        assert len(set(parallel.map_tasks(where, range(12), jobs=2, are_long=False))) == 2
+    with parallel.head_start(partial(time.sleep, 600), jobs=2):
+        pass
+    assert not multiprocessing.active_children()
