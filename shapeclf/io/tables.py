@@ -43,7 +43,8 @@ IDENTIFIER = re.compile(
     r"|id[\W_].*|(row|sample|image|file|object|serial)[\W_]?(id|no\.?|number|index|name))"
     r"|.*[a-z]I[dD]"
 )
-TICKS = {"": 0, "0": 0, "0.0": 0, "0,0": 0, "false": 0, "1": 1, "1.0": 1, "1,0": 1, "true": 1}
+TICK = re.compile(r"(1([.,]0*)?(e\+?0+)?|true|yes|x)|0([.,]0*)?(e\+?0+)?|false|no|", re.IGNORECASE)
+"""A cell of a class's column; the first group is a 1."""
 
 
 class CsvTable(Sheet):
@@ -111,8 +112,9 @@ class CsvTable(Sheet):
                 del self.features
 
     def _holds_ticks(self, column: int) -> bool:
-        cells = {cell.lower() for cell in self._sampled(column)}
-        return bool(self.header[column]) and cells != {""} and cells <= TICKS.keys()
+        cells = list(filter(None, self._sampled(column)))
+        ticks = sum(TICK.fullmatch(cell) is not None for cell in cells)
+        return bool(self.header[column]) and 2 * ticks > len(cells)
 
     def _holds_points(self, column: int) -> bool:
         return any(len(NUMBERS.findall(cell)) >= 4 for cell in self._sampled(column))
@@ -199,10 +201,10 @@ class CsvTable(Sheet):
         return (self._split(line, cells) if self.parts else None) or "train"
 
     def _ticked_class(self, line: int, cells: list[str]) -> str:
-        ticks = {self.header[c]: TICKS.get(cells[c].strip().lower()) for c in self.ticked}
+        ticks = {self.header[c]: TICK.fullmatch(cells[c].strip()) for c in self.ticked}
         if odd := [name for name, tick in ticks.items() if tick is None]:
             raise self._error(line, f'has neither 0 nor 1 for the class "{odd[0]}". Give one.')
-        if (classes := [name for name, tick in ticks.items() if tick])[1:]:
+        if (classes := [name for name, tick in ticks.items() if tick and tick[1]])[1:]:
             raise self._error(
                 line,
                 f'marks both "{classes[0]}" and "{classes[1]}". An image has one class: mark one, '

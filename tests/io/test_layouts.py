@@ -215,6 +215,11 @@ def test_a_missing_image_is_not_replaced_by_its_namesake(tmp_path):
     [
         ("t.csv", "id,label\n1,a", "could be .*a.1.png or .*b.1.png"),
         ("t.csv", "path,a,b\na/1.png,1,1", 'line 2, marks both "a" and "b"'),
+        (
+            "t.csv",
+            "path,a,b,c\nx,1,0,0\ny,0,1,0\nz,0,0,n/a",
+            'line 4, has neither 0 nor 1 for .*"c"',
+        ),
         ("t.zip", "PK", "is an archive. Unpack it"),
         ("t.tar.gz", "", "is an archive. Unpack it"),
         ("", "path,label\na/1.png,nut\nb/1.png,bolt", "other classes than their folders"),
