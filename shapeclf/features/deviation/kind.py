@@ -16,6 +16,7 @@ from shapeclf.features.learning import LearnedKind
 from shapeclf.features.places import Places
 from shapeclf.segment.shape import Shape
 
+CLOSEST = 4  # Good patches against which the worst point of a patch is found.
 SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])
 
 
@@ -108,20 +109,21 @@ class Deviation(LearnedKind, frozen=True, tag="deviation"):
         """Lay a part over the good ones, and find where it is least like any."""
         window, part = self.window, self.window.cut(shape)
         squares = self.patches.compare(part.patterns, window.weights)
-        of_patches, of_band = misfits(squares) / self.patches.limits, self.band.excess(part.sharp)
+        of_patches = self.patches.deviations(misfits(squares))
+        of_band = self.band.excess(part.sharp)
         _, worst, _, cell = cv2.minMaxLoc(of_patches)
         _, excess, _, pixel = cv2.minMaxLoc(of_band)
         if excess / self.band.limit > min(worst, 1):  # The band has the finer pixels.
             place = (np.array(pixel) + 0.5) / window.finer
             x, y = self.patch_at(place) // CELL
-            closest = int(squares[y, x].argmin())
+            goods = squares[y, x].argsort()
         else:
-            closest = int(squares[cell[1], cell[0]].argmin())
-            place = self.patches.peak(part.patterns, window.weights, closest, CELL * np.array(cell))
+            goods = squares[cell[1], cell[0]].argsort()[:CLOSEST]
+            place = self.patches.peak(part.patterns, window.weights, goods, CELL * np.array(cell))
         point = window.to_image(shape, part.pose, place)
         point = point.clip(0, np.subtract(shape.image.shape[1::-1], 1))
         deviation = round(max(worst, excess / self.band.limit), 3)
-        return Inspection(deviation, place, point, closest, part, of_patches, of_band)
+        return Inspection(deviation, place, point, int(goods[0]), part, of_patches, of_band)
 
     def with_pixels(self, ratio: float) -> "Deviation":
         """The same for a camera whose pixels are so many times as wide."""

@@ -13,7 +13,7 @@ from shapeclf.features.deviation.cells import CELL, PATCH
 from shapeclf.features.deviation.kind import Deviation
 from shapeclf.features.deviation.placing import size_for
 from shapeclf.features.deviation.pose import Alignment
-from shapeclf.features.deviation.tolerance import Band, Patches, misfits
+from shapeclf.features.deviation.tolerance import IGNORED, Band, Patches, misfits
 from shapeclf.features.deviation.window import BRIGHT, DARK, MOST_SIDE, Part, Window
 from shapeclf.segment.shape import Shape
 
@@ -26,7 +26,6 @@ ROOM, BAND_ROOM = 1.05, 1.6
 LEAST_MISFIT, LEAST_EXCESS = 14.0, 20.0  # No limit is so tight that focus or noise would pass it.
 ANYWHERE = 1.5  # What the misfit that is usual anywhere counts for, against a place's own.
 STRAY = 1.5  # The deviation from which a part is taken to be in the wrong folder.
-IGNORED = 1e5  # The limit away from the part.
 
 
 class Learned(NamedTuple):
@@ -118,22 +117,23 @@ def _patches(
     is_watched = is_watched if is_watched.any() else ~is_watched
     total, count = maps[is_kept].sum(axis=0), len(kept)
 
-    def usual(mean: np.ndarray) -> np.ndarray:
-        return cv2.GaussianBlur(mean, (5, 5), 0.7) + ANYWHERE * mean[is_watched].mean() + 1e-3
+    def limited(mean: np.ndarray, factor: float, least: float) -> Patches:
+        usual = cv2.GaussianBlur(mean, (5, 5), 0.7) + ANYWHERE * mean[is_watched].mean()
+        limits = np.where(is_watched, np.maximum(factor * usual, least), IGNORED)
+        return replace(patches, limits=limits.astype(np.float32))
 
-    scales = [
-        usual(((total - own * keeps) / (count - int(keeps))).clip(0))
-        for own, keeps in zip(maps, is_kept, strict=True)
-    ]
-    worst = (maps / scales)[is_kept][:, is_watched].max(axis=1)
-    factor = _widened(min(ROOM * np.quantile(worst, PASSING), 2 * np.median(worst)), groups)
+    def scored(factor: float, least: float) -> tuple[Patches, np.ndarray]:
+        """No part has a say in the usual misfit that it is held to."""
+        whole = limited(total / count, factor, least)
+        level = max(float(np.median([whole.level_of(own) for own in maps[is_kept]])), 1e-3)
+        others = (total - maps * is_kept[:, None, None]).clip(0) / (count - is_kept)[:, None, None]
+        each = (replace(limited(mean, factor, least), level=level) for mean in others)
+        worst = [one.deviations(own).max() for one, own in zip(each, maps, strict=True)]
+        return replace(whole, level=round(level, 4)), np.array(worst)
 
-    def limits(scale: np.ndarray) -> np.ndarray:
-        own = np.maximum(factor * scale, LEAST_MISFIT)
-        return np.where(is_watched, own, IGNORED).astype(np.float32)
-
-    deviations = (maps / limits(np.array(scales))).max(axis=(1, 2))
-    return replace(patches, limits=limits(usual(total / count))), deviations
+    worst = scored(1, 0.01)[1][is_kept]
+    factor = min(ROOM * np.quantile(worst, PASSING), 2 * np.median(worst))
+    return scored(_widened(factor, groups), LEAST_MISFIT)
 
 
 def _band(

@@ -27,21 +27,17 @@ def learn_alignment(
     aspects = [shape.image.shape[0] / shape.image.shape[1] for shape in shapes]
     if 2 * len(found) <= len(shapes):
         return _fixture(shapes, roi), None
-    loose, poses = _loose(found, rotate is not False, mirror is not False)
-    if mirror is None and not _needs_both_faces(loose, found, poses):
-        loose, poses = _loose(found, rotate is not False, False)
+    loose, poses = _loose(found, rotate is not False, bool(mirror))
+    if mirror is None:
+        either, flipped = _loose(found, rotate is not False, True)
+        # Flipping can also match a shadow, which gains far less than the right face does.
+        gains = _misfits(either, found, flipped) < GAIN**2 * _misfits(loose, found, poses)
+        loose, poses = (either, flipped) if gains.mean() > 0.05 else (loose, poses)
     if not rotate and np.ptp(aspects) < 0.01 and _is_held(loose, found, poses):
         return _fixture(shapes, roi), None
     zooms = _bounds(np.array(poses)[:, 3:4], np.array([0.01]))
     low, high = ((sign * FREE,) * 3 + own for sign, own in zip((-1, 1), zooms, strict=True))
     return replace(loose, low=low, high=high), _outline(found, poses)  # type: ignore[arg-type]
-
-
-def _needs_both_faces(loose: Alignment, shapes: Sequence[Shape], poses: Sequence[Pose]) -> bool:
-    """Whether some parts fit far better when flipped, and some do not."""
-    plain = replace(loose, flips=False)
-    unflipped = _misfits(plain, shapes, [plain.find(shape) for shape in shapes])
-    return bool(0.05 < np.mean(_misfits(loose, shapes, poses) < GAIN * unflipped) < 0.95)
 
 
 def _is_held(loose: Alignment, shapes: Sequence[Shape], poses: Sequence[Pose]) -> bool:

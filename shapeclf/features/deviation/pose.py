@@ -83,6 +83,14 @@ class Photo:
         return self.levels[halvings], (points / self.scale - 0.5 - 0.5j) / 2**halvings
 
 
+class Lighting(NamedTuple):
+    """A part's two main tones, once the ``slope`` of the light's logarithm across it is undone."""
+
+    dark: float
+    bright: float
+    slope: complex
+
+
 class Edges(NamedTuple):
     """Points of a guide, their standardised tones, and the step that a residual there asks for."""
 
@@ -166,21 +174,35 @@ class Alignment(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
         seen = self.photo(shape).cut(pose, self.width, self.guide.shape)
         return 1 - float(np.mean(_standard(seen) * _standard(self.guide)))
 
-    def levels(self, photo: Photo, pose: Pose) -> tuple[float, float]:
-        """A posed part's median tones where the guide is dark, and where it is bright."""
+    def lighting(self, photo: Photo, pose: Pose) -> Lighting:
+        """Read a posed part's tones where the guide is dark, and where it is bright."""
+        points, usual = self._probes
         step = self.width / self.guide.shape[1] * math.exp(pose.zoom)
-        dark, bright = np.median(photo.at(pose.place(self._probes), step), axis=1).tolist()
-        return dark, bright
+        tones = photo.at(pose.place(points), step).astype(float)
+        terms = np.column_stack([np.ones(PROBES), points[1].real, points[1].imag])
+        ratios = np.log((tones[1] + 1) / (usual[1] + 1.0))
+        plane = np.array([np.median(ratios), 0, 0])
+        solver = np.linalg.pinv(
+            terms.T @ terms + PROBES * np.diag([0, 1, 1]) * (self.width / 20) ** 2
+        )
+        for _ in range(4):  # Huber's regression.
+            residuals = ratios - terms @ plane
+            most = 2 * np.median(np.abs(residuals))
+            plane += solver @ (terms.T @ residuals.clip(-most, most))
+        slope = complex(*plane[1:].clip(-1 / self.width, 1 / self.width))
+        dark, bright = np.median(tones / np.exp((points * slope.conjugate()).real), axis=1).tolist()
+        return Lighting(dark, bright, slope)
 
     @cached_property
-    def _probes(self) -> np.ndarray:
+    def _probes(self) -> tuple[np.ndarray, np.ndarray]:
         rows, columns = self.guide.shape
         cut = cv2.threshold(self.guide, 0, 1, cv2.THRESH_OTSU)[0]
         sides = [np.flatnonzero(side) for side in (self.guide <= cut, self.guide > cut)]
         random = np.random.RandomState(0)  # Whose stream is frozen, as a saved model needs.
         places = [side[random.randint(len(side), size=PROBES)] for side in sides if len(side)]
         y, x = np.divmod([places[0], places[-1]], columns)
-        return self.width / columns * (x + 1j * y - complex(columns - 1, rows - 1) / 2)
+        points = self.width / columns * (x + 1j * y - complex(columns - 1, rows - 1) / 2)
+        return points, self.guide[y, x]
 
     def _bounded(self, pose: Pose) -> Pose:
         return Pose(*map(min, map(max, pose[:4], self.low), self.high), pose.side)  # type: ignore[call-arg]

@@ -11,6 +11,8 @@ from shapeclf._util.arrays import check_array
 from shapeclf.features.deviation.cells import PATCH, SHIFTS, padded
 
 SAMPLES = (PATCH // 2) ** 2
+IGNORED = 1e5  # The limit away from the part.
+LEVELS, SHARE = (0.75, 1.3), 0.7  # How far a part's own level of misfit moves its limits.
 
 
 class Band(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
@@ -44,18 +46,21 @@ class Patches(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_f
         The parts themselves, which are only shown.
     limits : float32
         For each patch, on its `misfits`.
+    level
+        The usual `level_of` a good part.
     """
 
     patterns: np.ndarray
     pictures: np.ndarray
     limits: np.ndarray
+    level: Annotated[float, msgspec.Meta(ge=1e-6, le=1e6)] = 1.0
 
     def __post_init__(self) -> None:
         check_array("good patterns", self.patterns, np.uint8)
         check_array("good pictures", self.pictures, np.uint8)
         check_array("limits", self.limits, np.float32, most=1e6)
-        if self.limits.min() < 1e-3:
-            raise ValueError("a limit on deviation is not positive")
+        if not 1e-3 <= self.limits.min() < IGNORED:
+            raise ValueError("the limits on deviation are out of range")
 
     @cached_property
     def _memory(self) -> np.ndarray:
@@ -69,20 +74,31 @@ class Patches(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_f
 
         return distances(self._memory, patterns, weights)[..., : len(self.patterns)]
 
+    def deviations(self, misfit: np.ndarray) -> np.ndarray:
+        """Each patch's misfit over its limit, which gives a little where a part misfits all over.
+
+        Other light or another finish raises every patch, and a fault only a few.
+        """
+        level = np.clip(self.level_of(misfit) / self.level, *LEVELS)
+        return misfit / self.limits / np.float32(level**SHARE)
+
+    def level_of(self, misfit: np.ndarray) -> float:
+        """The upper quartile of a part's misfits over their limits."""
+        return float(np.quantile((misfit / self.limits)[self.limits < IGNORED], 0.75))
+
     def peak(
-        self, patterns: np.ndarray, weights: np.ndarray, good: int, corner: np.ndarray
+        self, patterns: np.ndarray, weights: np.ndarray, goods: np.ndarray, corner: np.ndarray
     ) -> np.ndarray:
-        """Where the patch at ``corner`` differs most from one good part's. Both are x, y."""
+        """Where the patch at ``corner`` differs most from some good parts'. Both are x, y."""
         (x, y), side = corner, PATCH // 2
-        theirs = self.patterns[good, :, y // 2 :, x // 2 :][:, :side, :side]
+        theirs = self.patterns[goods, :, y // 2 :, x // 2 :][..., :side, :side]
         ours = padded(patterns)[:, y:, x:]
-        gaps = [
-            np.tensordot(weights**2, (ours[:, i::2, j::2][:, :side, :side] - theirs) ** 2, 1)
-            for i, j in SHIFTS
-        ]
-        shift = int(np.argmin([gap.sum() for gap in gaps]))
-        smooth = cv2.GaussianBlur(gaps[shift], (0, 0), 1, borderType=cv2.BORDER_CONSTANT)
-        return corner + 2 * np.array(cv2.minMaxLoc(smooth)[3]) + SHIFTS[shift, ::-1] - 0.5
+        shifted = np.array([ours[:, i::2, j::2][:, :side, :side] for i, j in SHIFTS])
+        gaps = np.einsum("c,gscyx->gsyx", weights**2, (shifted - theirs[:, None]) ** 2)
+        gap = gaps[np.arange(len(goods)), gaps.sum(axis=(2, 3)).argmin(axis=1)].mean(axis=0)
+        gap = cv2.GaussianBlur(gap, (0, 0), 1.5, borderType=cv2.BORDER_CONSTANT)
+        top = (gap - 0.8 * gap.max()).clip(0) + 1e-9
+        return corner + 0.5 + 2 * (np.indices(top.shape)[::-1] * top).sum(axis=(1, 2)) / top.sum()
 
 
 def misfits(squares: np.ndarray) -> np.ndarray:

@@ -92,19 +92,30 @@ class Window(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fi
         photo = self.alignment.photo(shape)
         found = self.isolation and isolate(shape.image, self.isolation, shape.scale)
         pose = self.alignment.find(found or shape, photo)
-        dark, bright = self.alignment.levels(photo, pose)
+        dark, bright, slope = self.alignment.lighting(photo, pose)
         centre = pose.place(np.array(complex(*self.centre)))
         pose = pose._replace(x=float(centre.real), y=float(centre.imag))
         tones = np.arange(256) * (gain := BRIGHT / max(bright, 4))
         if self.is_outline:
             tones = _two_toned(dark, max(bright, dark + 4))
-        sharp = cv2.LUT(photo.cut(pose, self.width, self.sharp_size), _bytes(tones))
+        sharp = self._evenly_lit(photo.cut(pose, self.width, self.sharp_size), slope)
+        sharp = cv2.LUT(sharp, _bytes(tones))
         patterns = _patterns(_resized(sharp, np.multiply(self.zone.shape, 2)))
         if self.has_colour:
             rgb = Photo(as_rgb(shape.image), photo.scale).cut(pose, self.width, self.zone.shape)
             hues = cv2.transform(cv2.LUT(cv2.convertScaleAbs(rgb, alpha=gain), LOGARITHM), HUES)
             patterns += list(128 + hues.transpose(2, 0, 1))
         return Part(pose, sharp, _resized(sharp, self.zone.shape), _bytes(np.array(patterns)))
+
+    def _evenly_lit(self, picture: np.ndarray, slope: complex) -> np.ndarray:
+        step = self.width / picture.shape[1]
+        down, across = (
+            np.exp(-own * (middle + step * (np.arange(side) - (side - 1) / 2)), dtype=np.float32)
+            for own, middle, side in zip(
+                (slope.imag, slope.real), self.centre[::-1], picture.shape, strict=True
+            )
+        )
+        return cv2.multiply(picture, np.outer(down, across), dtype=cv2.CV_8U)
 
     def to_image(self, shape: Shape, pose: Pose, points: np.ndarray) -> np.ndarray:
         """Turn rows of x, y in the patterns, from their corner, into points of ``shape.image``."""
