@@ -139,7 +139,8 @@ def test_rules_name_known_faults_and_a_new_one_does_not_pass(cli, rings, tmp_pat
     trained = shapeclf.load(tmp_path / "m")
     answers = trained.predict_many([ring(fault) for fault in ("good", "gap", "pinhole")])
     assert [(one.guess, one.status) for one in answers] == [("good", "ok"), ("gap", "ok"), novel]
-    assert "deviat" in (trained.explain(ring("pinhole")).declined or "deviat" * bool(options))
+    assert answers[2].deviation > 2
+    assert options or "it deviates by" in trained.explain(ring("pinhole")).declined
 
 
 def test_a_model_of_unlike_shapes_holds_no_parts(rules_model):

@@ -17,6 +17,7 @@ from shapeclf.features.places import Places
 from shapeclf.segment.shape import Shape
 
 CLOSEST = 4  # Good patches against which the worst point of a patch is found.
+BAND_SAY = 6.0
 SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])
 
 
@@ -112,17 +113,19 @@ class Deviation(LearnedKind, frozen=True, tag="deviation"):
         of_patches = self.patches.deviations(misfits(squares))
         of_band = self.band.excess(part.sharp)
         _, worst, _, cell = cv2.minMaxLoc(of_patches)
-        _, excess, _, pixel = cv2.minMaxLoc(of_band)
-        if excess / self.band.limit > min(worst, 1):  # The band has the finer pixels.
+        excess = of_band.max() / self.band.limit
+        if excess > worst:
+            is_worst = (of_band == of_band.max()).view(np.uint8)
+            pixel = cv2.minMaxLoc(cv2.blur(of_band, (5, 5)), is_worst)[3]
             place = (np.array(pixel) + 0.5) / window.finer
-            x, y = self.patch_at(place) // CELL
+            x, y = self._patch_at(place) // CELL
             goods = squares[y, x].argsort()
         else:
             goods = squares[cell[1], cell[0]].argsort()[:CLOSEST]
-            place = self.patches.peak(part.patterns, window.weights, goods, CELL * np.array(cell))
+            place = self._peak(part, of_band, goods, CELL * np.array(cell))
         point = window.to_image(shape, part.pose, place)
         point = point.clip(0, np.subtract(shape.image.shape[1::-1], 1))
-        deviation = round(max(worst, excess / self.band.limit), 3)
+        deviation = round(float(max(worst, excess)), 3)
         return Inspection(deviation, place, point, int(goods[0]), part, of_patches, of_band)
 
     def with_pixels(self, ratio: float) -> "Deviation":
@@ -130,7 +133,18 @@ class Deviation(LearnedKind, frozen=True, tag="deviation"):
         alignment = replace(self.window.alignment, pixel=self.window.alignment.pixel * ratio)
         return replace(self, window=replace(self.window, alignment=alignment))
 
-    def patch_at(self, place: np.ndarray) -> np.ndarray:
+    def _peak(
+        self, part: Part, of_band: np.ndarray, goods: np.ndarray, corner: np.ndarray
+    ) -> np.ndarray:
+        """Where a patch differs most from good ones, and all the more if it leaves the band."""
+        gaps = self.patches.gaps(part.patterns, self.window.weights, goods, corner)
+        (x, y), side = corner * self.window.finer, PATCH * self.window.finer
+        outside = of_band[y : y + side, x : x + side] / self.band.limit
+        heat = _spread(gaps, 3) * (1 + BAND_SAY * _spread(outside, 1.5))
+        top = (heat - 0.8 * heat.max()).clip(0) + 1e-9
+        return corner + 0.5 + (np.indices(top.shape)[::-1] * top).sum(axis=(1, 2)) / top.sum()
+
+    def _patch_at(self, place: np.ndarray) -> np.ndarray:
         """The corner of the patch that is centred nearest a place."""
         last = np.subtract(self.window.zone.shape[::-1], PATCH)
         return (CELL * np.round((place - PATCH / 2) / CELL)).clip(0, last).astype(int)
@@ -143,3 +157,9 @@ class Deviation(LearnedKind, frozen=True, tag="deviation"):
     def locate(self, shape: Shape, name: str) -> Places:
         """The worst place alone gives the value."""
         return Places(self.inspect(shape).point[None], np.ones(1))
+
+
+def _spread(values: np.ndarray, blur: float) -> np.ndarray:
+    """Some values over a patch, at each of its pixels."""
+    values = cv2.resize(values, (PATCH, PATCH), interpolation=cv2.INTER_AREA)
+    return cv2.GaussianBlur(values, (0, 0), blur, borderType=cv2.BORDER_CONSTANT)

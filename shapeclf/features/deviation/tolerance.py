@@ -86,19 +86,16 @@ class Patches(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_f
         """The upper quartile of a part's misfits over their limits."""
         return float(np.quantile((misfit / self.limits)[self.limits < IGNORED], 0.75))
 
-    def peak(
+    def gaps(
         self, patterns: np.ndarray, weights: np.ndarray, goods: np.ndarray, corner: np.ndarray
     ) -> np.ndarray:
-        """Where the patch at ``corner`` differs most from some good parts'. Both are x, y."""
+        """The mean squared difference from some good parts, over the patch at ``corner``: x, y."""
         (x, y), side = corner, PATCH // 2
         theirs = self.patterns[goods, :, y // 2 :, x // 2 :][..., :side, :side]
         ours = padded(patterns)[:, y:, x:]
         shifted = np.array([ours[:, i::2, j::2][:, :side, :side] for i, j in SHIFTS])
         gaps = np.einsum("c,gscyx->gsyx", weights**2, (shifted - theirs[:, None]) ** 2)
-        gap = gaps[np.arange(len(goods)), gaps.sum(axis=(2, 3)).argmin(axis=1)].mean(axis=0)
-        gap = cv2.GaussianBlur(gap, (0, 0), 1.5, borderType=cv2.BORDER_CONSTANT)
-        top = (gap - 0.8 * gap.max()).clip(0) + 1e-9
-        return corner + 0.5 + 2 * (np.indices(top.shape)[::-1] * top).sum(axis=(1, 2)) / top.sum()
+        return gaps[np.arange(len(goods)), gaps.sum(axis=(2, 3)).argmin(axis=1)].mean(axis=0)
 
 
 def misfits(squares: np.ndarray) -> np.ndarray:
