@@ -142,6 +142,7 @@ def command(
       shapeclf evolve-rules parts -o parts.model --bank elements.model
       shapeclf evolve-rules table.csv -o table.model --effort 5 --jobs 2 --force
     """
+    _training.start_worker(jobs)
     from msgspec.structs import replace
 
     from shapeclf.io.collection import find_labelled

@@ -10,6 +10,7 @@ import numpy as np
 from shapeclf._util.parallel import single_threaded
 from shapeclf.features.base import match_name
 from shapeclf.io.inputs import as_item
+from shapeclf.io.items import Item
 from shapeclf.io.read import Source
 from shapeclf.model.checks import Status
 from shapeclf.model.columns import Columns, closest_class
@@ -242,7 +243,7 @@ class Explanation:
                 yield f"  {points:+8.2f}  {side:<7}  around x {x:.0f}, y {y:.0f}"
 
 
-def explain(model: BaseModel, source: Source) -> Explanation:
+def explain(model: BaseModel, source: Source | Item) -> Explanation:
     """Classify a file, or an array that is grey, RGB or RGBA, and say why it got its answer."""
     item = as_item(source)
     with single_threaded():

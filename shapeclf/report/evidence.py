@@ -74,7 +74,7 @@ def evidence_figure(explanation: Explanation) -> Figure:
     title = _wrap(explanation.verdict, width * 0.68, 2)
     lines = [line for note in notes for line in _wrap(note, width * 1.1, 4)]
     top = 0.25 + 0.27 * len(title) + 0.18 * len(lines)
-    height = top + (1 + max(row for row, *_ in places)) * (SIDE + CAPTION) + 0.55
+    height = top + max(row * (SIDE + CAPTION) + CAPTION + one.side for row, _, one in places) + 0.55
 
     figure = Figure((width, height), dpi=120)
     heading: dict[str, Any] = {"va": "top", "parse_math": False, "x": GAP / width}

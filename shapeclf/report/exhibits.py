@@ -137,6 +137,7 @@ def collect_exhibits(
         found.are_photos = any(kind.first_layer() for kind in kinds)
         wanted = {one.item: found.are_photos for best in found.neighbours.values() for one in best}
         wanted |= {o.item: True for best in (found.suspects, *found.misses.values()) for o in best}
+        wanted = dict(sorted(wanted.items(), key=lambda one: one[0].scene or ""))
         draw = partial(thumbnails, model.features.isolation)
         drawn = track(map_batches(draw, wanted.items(), jobs=jobs), "Drawing", len(wanted), len)
         found.thumbnails = dict(zip(wanted, itertools.chain.from_iterable(drawn), strict=True))
@@ -148,7 +149,7 @@ def _views(model: BaseModel, item: Item) -> tuple[str, ...]:
     assert model.deviation
     [outcome] = process([item], model.features.isolation, list)
     pictures = (one for shape in outcome.shapes for one in views(model.deviation, shape))
-    return tuple(address(Image.fromarray(picture), VIEW_SIDE) for picture in pictures)
+    return tuple(address(Image.fromarray(picture), VIEW_SIDE, True) for picture in pictures)
 
 
 def _gather(

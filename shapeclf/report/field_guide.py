@@ -81,6 +81,7 @@ class Specimens:
 def field_guide(model: BaseModel, specimens: Specimens, jobs: int | None = None) -> FieldGuide:
     """Measure some specimens, and evolve a rule for each class against its nearest rival."""
     chosen = [one for own in specimens.kept.values() if len(own) >= FEWEST for one in own]
+    chosen.sort(key=lambda one: one[0].item.scene or "")  # So that each is decoded once.
     settings = TableSettings.all_of(_named_features(model))
     batches = map_batches(settings.describe, (row.item for row, _ in chosen), jobs=jobs)
     measured = (one for batch in track(batches, "Measuring", len(chosen), len) for one in batch)

@@ -24,12 +24,12 @@ class Thumbnail(NamedTuple):
     shape: str | None
 
 
-def address(picture: Image.Image, side: int = SIDE) -> str:
+def address(picture: Image.Image, side: int = SIDE, is_photo: bool = False) -> str:
     """Fit a picture into a square: as JPEG when it is rich in tones, or else as PNG."""
     is_enlarged, file = max(picture.size) < side, io.BytesIO()
     picture = picture.copy()
     picture.thumbnail((side, side))
-    if picture.mode == "RGB" and picture.getcolors(1024) is None and not is_enlarged:
+    if is_photo or (picture.mode == "RGB" and not (picture.getcolors(1024) or is_enlarged)):
         picture.save(file, kind := "jpeg", quality=80)
     else:
         picture.quantize(SHADES, Image.Quantize.FASTOCTREE).save(file, kind := "png")
