@@ -9,6 +9,7 @@ import numpy as np
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.items import Item, Row, class_name
+from shapeclf.io.names import part_along
 from shapeclf.io.regions import Region
 
 MOSTLY = 0.9
@@ -69,6 +70,15 @@ def _is_parallelogram(polygons: tuple[np.ndarray, ...]) -> bool:
     is_closed = len(points) == 4 or (points[0] == points[4]).all()
     skew = np.abs(points[0] + points[2] - points[1] - points[3])
     return bool(is_closed and (skew <= 0.06 * np.ptp(points, axis=0)).all())
+
+
+def parts_of_files(paths: list[str], root: str) -> dict[str, str | None]:
+    """The part that each file's name or folder stands for.
+
+    Beside a training part, a file without one is the whole before it was split, and is left out.
+    """
+    parts = {p: part_along(os.path.splitext(os.path.relpath(p, root))[0]) for p in paths}
+    return {path: part for path, part in parts.items() if part or "train" not in parts.values()}
 
 
 def turned(corners: list[float], degrees: float) -> np.ndarray:

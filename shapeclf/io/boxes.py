@@ -35,12 +35,15 @@ LAYOUTS: list[tuple[Form, str]] = [
 ]
 AFFIX = re.compile(r"^(boundingbox|bbox|box|roi|rect)|(px|pixels|norm|normali[sz]ed|rel)$")
 DETAIL = re.compile(
-    r"(image|img)?(width|height|w|h)|depth|area|conf|confidence|score|object|cut|rule|frame|source"
+    r"(image|img)?(width|height|w|h)|depth|area|conf|confidence|score|objects?|cut|rule|frame|source"
     r"|(class|category|label)(no|number|index|idx)?|difficult|occluded|truncated"
     r"|is(crowd|occluded|truncated|groupof|depiction|inside)"
 )
 """Columns of numbers that annotation tools write beside a box, and that measure no shape."""
 PLACE = re.compile("|".join({name for _, names in LAYOUTS[:-3] for name in names.split()}))
+CORNER = re.compile(
+    r"[xy](min|max|start|end)|(min|max|start|end)[xy]|(top|upper)left|(bottom|lower)right"
+)
 NUMBERS = re.compile(r"-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?|-?\.\d+")
 
 

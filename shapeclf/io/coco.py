@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from shapeclf.errors import ShapeclfError
-from shapeclf.io.annotations import Annotations, sniff, turned
+from shapeclf.io.annotations import Annotations, parts_of_files, sniff, turned
 from shapeclf.io.locate import Locator
 from shapeclf.io.names import part_along
 from shapeclf.io.regions import Region
@@ -76,13 +76,8 @@ def read_json(path: str, kind: type[T], name: str) -> T:
 def read_coco(paths: list[str], root: str) -> Annotations:
     """Read the files of a data set in ``root``. Their names or folders tell their parts."""
     paths = [p for p in paths if not os.path.basename(p).startswith(OTHER_TASKS)] or paths
-    parts = {
-        path: part_along(os.path.splitext(os.path.relpath(path, root or "."))[0]) for path in paths
-    }
-    if "train" in parts.values():  # A file without a part is then the whole, before it was split.
-        parts = {path: part for path, part in parts.items() if part}
     found, locator, owners = Annotations("COCO annotations"), Locator(root), dict[str, str]()
-    for path, part in parts.items():
+    for path, part in parts_of_files(paths, root).items():
         file = read_json(path, File, "COCO JSON")
         names = {str(category.id): str(category.name) for category in file.categories}
         pictures = {str(picture.id): picture for picture in file.images}

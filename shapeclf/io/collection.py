@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
@@ -21,6 +21,7 @@ from shapeclf.io.layouts import (
     annotations_of,
     labelled_layout,
     labelled_table,
+    labels_from_tables,
     of_table,
     require_table,
 )
@@ -137,17 +138,24 @@ def _images_at(path: str, scenes: bool) -> Iterator[Item]:
 
 
 def _images_under(path: str, scenes: bool) -> Iterator[Item]:
-    """The annotated objects, and then the images that have none."""
-    folders = Folders(path)
-    found = None if scenes else annotations_in(folders, Export(path))
+    """Each image's annotated objects, or the image itself if it has none."""
+    folders, found = Folders(path), None
+    if not scenes:
+        export = Export(path)
+        found = annotations_in(folders, export) or labels_from_tables(folders, export)
     if found is None:
         yield from (row.item for row in folders.rows(objects=not scenes))
         return
-    yield from (row.item for row in found.rows())
-    known = set(map(os.path.realpath, found.images))
-    for row in folders.rows(objects=False):
-        if isinstance(source := row.item.source, str) and os.path.realpath(source) not in known:
-            yield replace(row.item, label=None)
+    known = defaultdict(list)
+    for row in found.rows():
+        known[os.path.realpath(str(row.item.source))].append(row.item)
+    for item in (row.item for row in folders.rows(objects=False)):
+        own = (
+            known.pop(os.path.realpath(item.source), None) if isinstance(item.source, str) else None
+        )
+        for one in own or [replace(item, label=None)]:
+            yield one if one.region else replace(one, path=item.path)
+    yield from (one for own in known.values() for one in own if one.region)  # Perhaps missing.
 
 
 def find_labelled(

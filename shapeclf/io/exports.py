@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.io import coco, formats, sidecars, yolo
-from shapeclf.io.annotations import Annotations, sniff
+from shapeclf.io.annotations import Annotations, parts_of_files, sniff
 from shapeclf.io.listing import survey
 from shapeclf.io.names import names_masks, part_along
 from shapeclf.io.tables import CsvTable
@@ -100,16 +100,18 @@ class Export:
 
     def of_tables(self, tables: list[CsvTable]) -> Annotations:
         """The rows of some tables, whose names or folders tell their parts."""
-        names = ", ".join(os.path.relpath(table.path, self.root) for table in tables)
-        found, owners = Annotations(f"the table{'s' * (len(tables) > 1)} {names}"), dict[str, str]()
-        for table in tables:
-            part = part_along(os.path.splitext(os.path.relpath(table.path, self.root))[0])
+        named = parts_of_files([table.path for table in tables], self.root)
+        parts = {table: named[table.path] for table in tables if table.path in named}
+        names = ", ".join(os.path.relpath(table.path, self.root) for table in parts)
+        found, owners = Annotations(f"the table{'s' * (len(parts) > 1)} {names}"), dict[str, str]()
+        for table, part in parts.items():
             for row in table.rows():
                 if owners.setdefault(str(row.item.source), table.path) != table.path:
                     raise ShapeclfError(
                         f"{owners[str(row.item.source)]} and {table.path} both label "
                         f"{row.item.whole.path}. Name the one table to read."
                     )
+                row = row._replace(item=table.placed(row.item))
                 found.add_row(row if table.parts else row._replace(split=part or "train"))
         return found
 
@@ -134,7 +136,7 @@ def export_around(path: str) -> Export:
     folder = os.path.dirname(path)
     if names_masks(os.path.basename(os.path.abspath(folder))):
         folder = os.path.normpath(os.path.join(folder, os.pardir))
-    return Export(folder or os.curdir)
+    return Export(yolo.root_of(path) or folder or os.curdir)
 
 
 def _holds(pattern: bytes, path: str) -> bool:
@@ -142,10 +144,12 @@ def _holds(pattern: bytes, path: str) -> bool:
 
 
 def _table(path: str) -> CsvTable | None:
+    if "submission" in os.path.basename(path) or Export.is_own(path):
+        return None
     try:
         table = CsvTable(path)
+        table.check_boxes()
         is_labelled = "path" in table.roles and ("label" in table.roles or table.ticked)
-        is_wanted = is_labelled and not Export.is_own(path) and (table.boxes or not table.features)
-        return table if is_wanted else None
+        return table if is_labelled and not table.features else None
     except ShapeclfError:  # Some other table.
         return None

@@ -20,6 +20,9 @@ BATCH = re.compile(
     re.IGNORECASE,
 )
 """The names by which the images of one class are divided."""
+LOT = re.compile(
+    r"(batch|cam|camera|day|lot|plate|run|session|slide|task|job)[\W_]*\d.*|\d{4}\W.*", re.I
+)
 
 
 class Place(NamedTuple):
@@ -83,6 +86,13 @@ class Folders:
     @property
     def classes(self) -> set[str]:
         return {place.label for place in self.places if place.label and place.part != IGNORED}
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether two or more folders are surely classes, and not all named like batches."""
+        return (
+            len(self.classes) > 1 and not self.doubt and not all(map(LOT.fullmatch, self.classes))
+        )
 
     def _contents(self, folder: str) -> tuple[bool, list[str]]:
         """Whether a folder holds images itself, and its subfolders but for those of masks."""

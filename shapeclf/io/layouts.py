@@ -3,17 +3,18 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.io import formats
 from shapeclf.io.annotations import Annotations
 from shapeclf.io.exports import Export, export_around, is_annotation_file
-from shapeclf.io.folders import Folders
+from shapeclf.io.folders import SOUND, Folders
 from shapeclf.io.idx import idx_items, idx_split, is_idx_images
 from shapeclf.io.items import Row, each_object
 from shapeclf.io.listing import listing
+from shapeclf.io.names import part_of
 from shapeclf.io.pairs import MaskFinder
 from shapeclf.io.sheet import is_archive
 from shapeclf.io.tables import CsvTable
@@ -77,7 +78,7 @@ def labelled_layout(path: str) -> Layout:
 
         return Layout("IDX files", set(parts.values()), rows)
     folders, export = Folders(path), Export(path)
-    if found := annotations_in(folders, export):
+    if found := annotations_in(folders, export) or _labels_in(folders, export):
         return of_annotations(found)
     return _of_folders(folders, export)
 
@@ -95,27 +96,54 @@ def annotations_of(path: str) -> Annotations:
 
 
 def annotations_in(folders: Folders, export: Export) -> Annotations | None:
-    """What labels a folder's images, unless its subfolders do."""
-    has_classes = len(folders.classes) > 1 and not folders.doubt
-    if found := export.annotations():
-        # One class says only where things are, and the folders say what they are.
-        is_idle = has_classes and len(found.classes) < 2 and not found.left_out
-        return None if is_idle or not (found.images or found.left_out) else found
-    if not export.tables:
+    """The objects in a folder's images. If they are all of one class, class folders tell more."""
+    found = export.annotations()
+    if not found or not (found.images or found.left_out.total()):
         return None
-    if not has_classes:
-        return _with_masks(export.of_tables(export.tables), export.root)
-    for table in export.tables:
-        rows = table.rows()
-        if (first := next(rows, None)) and os.path.isfile(str(first.item.source)):
-            labels = {row.item.label for row in chain([first], rows)} - {None}
-            is_top = os.path.dirname(os.path.relpath(table.path, export.root)) == ""
-            if is_top and len(labels) > 1 and not labels & folders.classes:
-                folders.doubt = (
-                    f"{table.path} gives the images other classes than their folders do. Name that "
-                    "table to use its labels, or move it away to use the folders."
-                )
+    if not folders.has_classes:
+        return found
+    rows = {str(row.item.source): row for row in folders.rows(set(PARTS), objects=False)}
+    own = {image: rows.get(os.path.realpath(image)) for image in found.images}
+    if 2 * len(own) < len(rows):
+        folders.doubt = (
+            f"{export.root} holds class folders, and also {found.kind} for only {len(own):,} of "
+            f"their {len(rows):,} images. Name their file to use them, or move them away."
+        )
+        return None
+    if len(found.classes) > 1:
+        return found
+    found.kind += ", with the classes of their folders"
+    for image, row in own.items():
+        label = row and row.item.label
+        found.images[image] = [
+            one._replace(item=replace(one.item, label=label)) for one in found.images[image]
+        ]
+    return found
+
+
+def _labels_in(folders: Folders, export: Export) -> Annotations | None:
+    """The rows of the tables that label a folder's images, unless class folders do."""
+    tables = [table for table in export.tables if not table.boxes]
+    if tables and not folders.has_classes:
+        return _with_masks(export.of_tables(tables), export.root)
+    for table in (t for t in tables if os.sep not in os.path.relpath(t.path, export.root)):
+        labels = set()
+        with suppress(ShapeclfError):  # It is not needed, so it may be anything.
+            labels = {r.item.label for r in table.rows() if os.path.isfile(str(r.item.source))}
+        if len(labels - {None}) > 1 and not labels & folders.classes:
+            folders.doubt = (
+                f"{table.path} gives the images other classes than their folders do. Name that "
+                "table to use its labels, or move it away to use the folders."
+            )
     return None
+
+
+def labels_from_tables(folders: Folders, export: Export) -> Annotations | None:
+    """For commands that need no labels, and so must not be stopped by a table that lies about."""
+    try:
+        return None if folders.has_classes else _labels_in(folders, export)
+    except ShapeclfError:
+        return None
 
 
 def _with_masks(found: Annotations, root: str) -> Annotations:
@@ -161,7 +189,16 @@ def _of_folders(folders: Folders, export: Export) -> Layout:
     hint = None if parts else _missed_labels(folders, export)
 
     def rows(wanted: set[str]) -> Iterator[Row]:
-        yield from folders.rows(wanted)
+        masked = Counter[str | None]()
+        for row in folders.rows(wanted):
+            masked[row.item.label] += row.item.mask is not None
+            yield row
+        sound = [name for name, count in masked.items() if str(name).lower() in SOUND and not count]
+        if sound and masked.total():
+            raise ShapeclfError(
+                f"In {folders.root}, no image of {sound[0]} has a mask and others have, so the "
+                "masks may mark defects. Move them away, or give some of those images a mask."
+            )
         if parts and (masks := folders.masks.parallel) and not folders.masks.found:
             raise ShapeclfError(
                 f"{min(masks)} holds no mask for any of the images. Name each like its image, or "
@@ -177,8 +214,16 @@ def _missed_labels(folders: Folders, export: Export) -> str | None:
         return export.unread
     if archives := sorted(filter(is_archive, os.listdir(folders.root))):
         return f"Unpack {archives[0]} first."
-    if masks := folders.masks.folders:
-        return f"{masks[0]} holds masks, which give shapes but no classes. {ADVICE}"
+    if folders.masks.folders or any(row.item.mask for row in folders.rows(objects=False)):
+        return f"{folders.root} holds masks, which give shapes but no classes. {ADVICE}"
+    if len(folders.splits) > 1:
+        return f"Its parts hold no class folders, and no annotations were found. {ADVICE}"
+    above, name = os.path.split(os.path.abspath(folders.root))
+    above, name = os.path.split(above) if part_of(name) else (above, name)
+    if name == "images" and any(
+        os.path.isdir(os.path.join(above, n)) for n in ("labels", "annotations")
+    ):
+        return f"Its labels seem to lie beside it. Name {above}."
     for suffix, found in sorted(export.files.items()):
         for folder, names in found.items():
             path = os.path.join(folder, names[0])

@@ -60,6 +60,11 @@ def beside(folder: str, files: list[str]) -> dict[str, str | None]:
     for name, stem in list(twins.items())[:1]:
         one, other = (looks_like_mask(os.path.join(folder, n)) for n in (name, owners[stem]))
         masks |= twins if one and not other else {}
+    # A name such as 7_label may well be that of another photo.
+    vague = [n for n, core in masks.items() if core in owners and "mask" not in n.lower()]
+    vague = [name for name in vague if formats.suffix_of(name) in formats.READABLE]
+    if vague and not looks_like_mask(os.path.join(folder, vague[0])):
+        masks = {name: core for name, core in masks.items() if "mask" in name.lower()}
     for name, core in sorted(masks.items(), key=lambda pair: "mask" not in pair[0].lower()):
         if core in owners and formats.suffix_of(name) in formats.READABLE:
             del pairs[name]
@@ -113,9 +118,10 @@ class MaskFinder:
         return any(part_of(name) == "train" for name in _listed(folder)[1])
 
     def _folders_parallel_to(self, folder: str) -> list[str]:
-        steps = os.path.relpath(folder or os.curdir, self.root or os.curdir).split(os.sep)
-        steps, found = [step for step in steps if step != os.curdir], []
-        for depth in reversed(range(len(steps) + 1)) if os.pardir not in steps else ():
+        if not os.path.join(folder, "").startswith(os.path.join(self.root, "")):
+            return []
+        steps, found = list(filter(None, folder[len(self.root) :].split(os.sep))), []
+        for depth in reversed(range(len(steps) + 1)):
             above, rest = os.path.join(self.root, *steps[:depth]), steps[depth:]
             for name in self.folders_in(above):
                 top = os.path.join(above, name)

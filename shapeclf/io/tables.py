@@ -11,7 +11,7 @@ import numpy as np
 
 from shapeclf._util.output import restore_cell
 from shapeclf.errors import ShapeclfError
-from shapeclf.io.boxes import DETAIL, NUMBERS, PLACE, BoxColumns, bare
+from shapeclf.io.boxes import CORNER, DETAIL, NUMBERS, PLACE, BoxColumns, bare
 from shapeclf.io.items import Item, Row, class_name
 from shapeclf.io.locate import Locator
 from shapeclf.io.names import part_along, part_of
@@ -155,11 +155,11 @@ class CsvTable(Sheet):
                     "xmin, ymin, width and height."
                 )
         measured = list(filter(_measures, self.features))
-        if not measured and any(
-            re.fullmatch("[xy]m(in|ax)", bare(key_of(n))) for n in self.features
-        ):
+        placing = [name for name in self.features if CORNER.search(key_of(name))]
+        if placing and not set(measured) - set(placing):
             raise ShapeclfError(
-                f"{self.path} has only some columns of a box. Give xmin, ymin, xmax and ymax."
+                f'{self.path} seems to give boxes, as in "{placing[0]}", but not in all the '
+                "columns that are read. Name them xmin, ymin, xmax and ymax."
             )
         if (
             self.boxes
@@ -192,7 +192,7 @@ class CsvTable(Sheet):
             if not names and text.get("mask"):
                 item = replace(item, mask=self._beside(text["mask"]))
             if not names and self.boxes and (region := self._region(line, cells)):
-                item = replace(item, path=self._shown(item)).within(region)
+                item = self.placed(item).within(region)
             filled = any(cells[column].strip() for column in columns)
             values = [self._number(line, cells, c, marks) for c in columns] if filled else None
             yield Row(item, part, np.array(values, np.float32) if filled else None)
@@ -283,12 +283,12 @@ class CsvTable(Sheet):
             source = os.path.abspath(self._locator.find(name, folder, part or part_along(own)))
         return replace(item, source=source, region=region)
 
-    def _shown(self, item: Item) -> str:
-        """The path of an item's image, from where the table's is."""
-        folder = os.path.dirname(self.path)
-        inside = os.path.join(os.path.abspath(folder), "")
-        source = str(item.source)
-        return os.path.join(folder, source[len(inside) :]) if source.startswith(inside) else source
+    def placed(self, item: Item) -> Item:
+        """A row's item under a path that leads to its image as the table's own path does to it."""
+        folder, path = os.path.dirname(self.path), str(item.source)
+        if path.startswith(inside := os.path.join(os.path.abspath(folder), "")):
+            path = os.path.join(folder, path[len(inside) :])
+        return replace(item, path=path + (item.region.fragment if item.region else ""))
 
 
 def _measures(name: str) -> bool:

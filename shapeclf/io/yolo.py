@@ -30,6 +30,14 @@ def is_config(path: str) -> bool:
     return NAME_LISTS.fullmatch(os.path.basename(path)) is not None
 
 
+def root_of(path: str) -> str | None:
+    """The folder that a ``data.yaml`` gives as its ``path``, if that is here."""
+    if formats.suffix_of(path) not in (".yaml", ".yml") or not is_config(path):
+        return None
+    root = os.path.join(os.path.dirname(path), str(_read_yaml(path).get("path", "")))
+    return os.path.normpath(root) if os.path.isdir(root) else None
+
+
 def holds_labels(folder: str, names: list[str]) -> bool:
     """Whether some text files begin with a class's number and coordinates from 0 to 1."""
     paths = (os.path.join(folder, name) for name in names[:: len(names) // SNIFFED + 1])
@@ -48,7 +56,10 @@ def read_yolo(labels: dict[str, list[str]], configs: list[str], root: str) -> An
             f"{files[0]} and {files[other]} list different classes. Name the one file to read."
         )
     names, config = lists[0] if lists else None, settings[0] if settings else {}
-    part_by_path = _listed_parts(config, os.path.dirname(yamls[0]) if yamls else root, root)
+    part_by_path = _listed_parts(
+        config, (root_of(yamls[0]) or os.path.dirname(yamls[0])) if yamls else root, root
+    )
+    is_listed = "train" in part_by_path.values()
 
     found, images_in = Annotations("YOLO labels"), lru_cache(None)(_images_by_stem)
     for folder, files in labels.items():
@@ -59,9 +70,11 @@ def read_yolo(labels: dict[str, list[str]], configs: list[str], root: str) -> An
             if image is None:
                 found.left_out["whose image is missing"] += _count_objects(path)
                 continue
-            part = _part(image, part_by_path) or part_along(
-                os.path.relpath(folder or ".", root or ".")
-            )
+            part, named = _part(image, part_by_path), part_along(os.path.relpath(folder, root))
+            if is_listed and not part and named in (None, "train"):
+                found.left_out["whose image is in no part's list"] += _count_objects(path)
+                continue
+            part = part or named
             for label, region in _objects(path, names, "kpt_shape" in config):
                 found.add(image, label, region, part)
     return found

@@ -240,7 +240,9 @@ REFUSED = [
     ("t.csv", f"{BOXES}\ns0.png,a,20,20,9,9", "line 2, has a box that ends before"),
     ("t.csv", f"{BOXES}\ns0.png,a,1,1,9,", 'line 2, has no value in column "ymax"'),
     ("t.csv", f"{BOXES},weight\ns0.png,a,1,1,9,9,3.5", 'measurements such as "weight"'),
-    ("t.csv", "path,label,xmin,ymin,xmax\ns0.png,a,1,1,9", "only some columns of a box"),
+    ("t.csv", "path,label,xmin,ymin,xmax\ns0.png,a,1,1,9", "seems to give boxes"),
+    ("t.csv", "path,label,x_start,x_end,y_start,y_end\ns0.png,a,1,9,1,9", "seems to give boxes"),
+    ("labels.csv", 'path,label,bbox\ns0.png,a,"[1,2,30,40]"', "in no form of labels"),
     ("t.csv", "label,xmin,ymin,xmax,ymax\na,1,1,9,9", 'no column "path"'),
     ("t.csv", "path,label,x,y,w,h\ns0.png,a,.5,.5,.1,.1", "corner or its centre"),
     ("t.csv", 'path,label,width,bbox\ns0.png,a,200,"[1,2,30,40]"', "a corner or a size"),
@@ -278,3 +280,22 @@ def test_two_sets_of_annotations_are_not_mixed(tmp_path):
         path.unlink()
     with pytest.raises(ShapeclfError, match="both annotate"):
         find_labelled(tmp_path)
+
+
+def test_boxes_of_one_class_take_the_classes_of_their_folders(tmp_path):
+    for stem in SCENES:
+        images(tmp_path / f"kind-{stem}", {stem: SCENES[stem]})
+    write(tmp_path / "kind-s0/s0.txt", "0 0.5 0.5 0.2 0.2")
+    with pytest.raises(ShapeclfError, match="for only 1 of their 3 images"):
+        find_labelled(tmp_path)
+    write(tmp_path / "kind-s1/s1.txt", "0 0.5 0.5 0.2 0.2")
+    found = [(item.label, bool(item.region)) for item in find_labelled(tmp_path).train.items]
+    assert found == [("kind-s0", True), ("kind-s1", True)]
+
+
+def test_a_yaml_file_chooses_its_images(tmp_path):
+    ultralytics_polygons(tmp_path / "store")
+    write(tmp_path / "runs/b.yaml", f"path: ../store\ntrain: images/b\nval: images/b\n{NAMES}")
+    data = find_labelled(tmp_path / "runs/b.yaml")
+    assert matched(data.train.items, PARTS["val"]) and data.val is None
+    assert "in no part's list: 12" in data.reading

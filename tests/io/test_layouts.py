@@ -82,6 +82,9 @@ def test_classes_that_sound_like_something_else(tmp_path, folders, pixels):
         (["images/*.png", "masks/*.png"], "masks, which give shapes but no classes"),
         (["images/*/1.png", "masks/*/other.png"], "holds no mask for any"),
         (["images/*/1.png", "masks/1.png"], "fits both"),
+        (["*.png", "*_masks.png"], "masks, which give shapes but no classes"),
+        (["train2017/*.png", "val2017/*.png"], "no annotations were found"),
+        (["images/good/*.png", "images/bad/*.png", "masks/bad/*.png"], "may mark defects"),
     ],
 )
 def test_ambiguous_layouts_are_refused(tmp_path, patterns, fault):
@@ -202,6 +205,20 @@ def test_tables_that_name_images_loosely(tmp_path, table):
     for path in (tmp_path / "t.csv", tmp_path):
         found = [(item.source, item.label) for item in find_labelled(path).train.items]
         assert found == [(str(tmp_path / f"images/{label}1.png"), label) for label in "ab"]
+
+
+def test_the_tables_of_a_competition(tmp_path):
+    make(tmp_path, "train/*.png", "test/*.png")
+    write(tmp_path / "train.csv", "id,label\nb,nut\na,bolt")
+    write(tmp_path / "sample_submission.csv", "id,label\na,0\nb,0")
+    found = [(item.path, item.label) for item in find_labelled(tmp_path).train.items]
+    assert found == [
+        (str(tmp_path / "train/b.png"), "nut"),
+        (str(tmp_path / "train/a.png"), "bolt"),
+    ]
+    assert [item.label for item in find_images(tmp_path)] == [None, None, "bolt", "nut"]
+    write(tmp_path / "train.csv", "id,nut,bolt\nb,1,1")
+    assert len(list(find_images(tmp_path))) == 4
 
 
 def test_a_missing_image_is_not_replaced_by_its_namesake(tmp_path):
