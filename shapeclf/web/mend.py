@@ -16,6 +16,7 @@ from shapeclf.segment.windows import as_rgb, grown, mask_over, overlap, resized,
 SIDE = 256  # Pixels across the window that is cut.
 BINS = 32
 LIKELIER = 1.5  # How much commoner a colour is under the strokes, for them to spread over it.
+HEEDED = 0.1  # The least share of that spread which GrabCut must keep.
 
 Number = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
 
@@ -31,11 +32,12 @@ class Stroke(msgspec.Struct):
 def mended(item: Item, shape: Shape | None, strokes: Sequence[Stroke]) -> np.ndarray:
     """The mask of an item's whole picture, as 0 and 255. Only what the strokes reach changes."""
     pixels = item.read().pixels
-    whole = (0, 0, *pixels.shape[1::-1])
+    whole = 0, 0, pixels.shape[1], len(pixels)
     mask = mask_over(shape, whole) if shape else np.zeros(pixels.shape[:2], np.uint8)
     drawn = _drawn(strokes, mask.shape, (0, 0), 1)
-    if (box := cv2.boundingRect(mask | drawn))[2]:
-        window = overlap(grown(box, max(box[2:]) // 2 + 4), mask.shape)[0]
+    x, y, wide, high = cv2.boundingRect(mask | drawn)
+    if wide:
+        window = overlap(grown((x, y, wide, high), max(wide, high) // 2 + 4), mask.shape)[0]
         old, corner = mask[window], (window[1].start, window[0].start)
         zoom = min(SIDE / max(old.shape), 1)
         size = [max(round(zoom * side), 1) for side in old.shape]
@@ -91,6 +93,8 @@ def _cut(pixels: np.ndarray, old: np.ndarray, drawn: np.ndarray) -> np.ndarray:
         models = np.zeros((1, 65)), np.zeros((1, 65))
         cv2.grabCut(pixels, states, (0, 0, 0, 0), *models, 1, cv2.GC_INIT_WITH_MASK)
     cut = (states & 1) > 0
+    if np.count_nonzero((cut != old) & (start != old)) < HEEDED * np.count_nonzero(start != old):
+        cut = (start | is_object) & ~is_background  # It shortens outlines past any faint edge.
     new = (old | _touched(cut & ~old, is_object)) & ~_touched(old & ~cut, is_background)
     # Pieces that a stroke has cut off go with it.
     pieces = cv2.connectedComponents(new.view(np.uint8))[1]
@@ -110,7 +114,9 @@ def _spread(colours: np.ndarray, side: np.ndarray, stroke: np.ndarray) -> np.nda
         gaussian_filter(np.bincount(own, minlength=BINS**3).reshape((BINS,) * 3) / len(own), 0.8)
         for own in (cells[stroke], cells[side])
     )
-    return _touched(side & (under > LIKELIER * usual).ravel()[cells] | stroke, stroke)
+    reached = _touched(side & (under > LIKELIER * usual).ravel()[cells] | stroke, stroke)
+    # Along the old outline the two colours blend, which would leave a seam.
+    return side & ~widened(~widened(reached | ~side, 2), 2) & widened(reached, 2)
 
 
 def _touched(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:

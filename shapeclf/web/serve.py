@@ -3,7 +3,6 @@
 import asyncio
 import io
 import os
-import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -17,6 +16,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from shapeclf._util.host import ignoring_warnings
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.items import Item
 from shapeclf.model.explain import Explanation, explain
@@ -130,7 +130,6 @@ def evidence_png(explanation: Explanation) -> bytes:
     """The picture that ``explain -o`` draws."""
     from shapeclf.report.evidence import evidence_figure
 
-    with io.BytesIO() as file, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # It is drawn as a box.
+    with io.BytesIO() as file, ignoring_warnings():  # A missing glyph is drawn as a box.
         evidence_figure(explanation).savefig(file, format="png")
         return file.getvalue()

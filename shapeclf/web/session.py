@@ -164,7 +164,9 @@ class Session:
         groups = [group for group, size in left if 2 * len(group) > size]
         if not groups:
             groups = work.groups = queues.like_groups(work.encoding, rows, draft)
-        return [Section(g.tolist(), draft and queues.agreed(draft, g)) for g in groups[:GROUPS]]
+        return [
+            Section(g.tolist(), queues.agreed(draft, g) if draft else None) for g in groups[:GROUPS]
+        ]
 
     def shape(self, row: int) -> dict[str, Any]:
         """What a tile needs."""
