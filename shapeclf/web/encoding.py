@@ -46,7 +46,7 @@ class Recipe(msgspec.Struct, frozen=True, eq=False):
     tuned_on: int = 0
 
     @classmethod
-    def first(cls, isolation: Isolation, masks: frozenset[str]) -> "Recipe":
+    def first(cls, isolation: Isolation, masks: frozenset[str] = frozenset()) -> "Recipe":
         """Before any label. Stretch tells solid things apart, but not drawn or wiry ones."""
         return cls(isolation, masks, Hyperparameters(unstretch=isolation.drawing is not False))
 

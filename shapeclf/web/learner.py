@@ -32,12 +32,12 @@ from shapeclf.train.reading import read_samples
 from shapeclf.train.samples import Samples
 from shapeclf.train.splits import link, split
 from shapeclf.train.validation import Validation
-from shapeclf.web.encoding import Encoding
+from shapeclf.web.encoding import Encoding, Recipe
 
 OPTIONS = Options(effort=0.2)
 FOLDS = 3
 MOST_ROWS = 4000
-FEWEST_TUNED, MOST_TUNED = 40, 1000
+FEWEST_TUNED, EARLY, MOST_TUNED = 40, 400, 1000
 LABELS_A_TEMPLATE, MOST_TEMPLATES = 12, 40
 BATCH = 1024
 
@@ -98,7 +98,9 @@ def _sampled(items: dict[int, Item], most: int) -> tuple[np.ndarray, tuple[str, 
 def tune(items: dict[int, Item], isolation: Isolation, jobs: int | None) -> Hyperparameters:
     """Choose what templates read and ignore, as training does. This reads the images again."""
     subset = Subset([items[row] for row in _sampled(items, MOST_TUNED)[0]])
-    options = Options(bank_isolation=isolation)
+    # The first labels are of easy groups, which cannot show what ignoring stretch gains.
+    is_early = len(items) < EARLY and Recipe.first(isolation).chosen.unstretch
+    options = Options(bank_isolation=isolation, unstretch=is_early or None)
     samples = read_samples(Dataset(subset, None, None, ""), options, None, jobs)
     return choose(samples, samples.train, [], options).runs[0]._replace(jittered=False)
 

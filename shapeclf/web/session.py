@@ -91,6 +91,7 @@ class Session:
         return {
             "version": draft.name,
             "labels": sum(model.record.counts),
+            "untaught": [name for name in self.store.classes if name not in model.classes],
             "rules": format_lines(model.classifier.rules),
             "reads": list(dict.fromkeys(name.split(".")[-1] for name in descriptor.names)),
             "templates": [

@@ -31,13 +31,14 @@ export function drawModel({ model, is_learning, foreground }, check) {
   $("learning").hidden = !is_learning;
   $("foreground").textContent = foreground.join(" ");
   redraw($("accuracy"), [!model, model?.held_out], () => accuracy(model, check));
-  redraw($("model"), model?.version ?? null, () => {
+  redraw($("model"), [model?.version, model?.untaught], () => {
     if (!model) return muted("Label two or more shapes of two classes, and it starts to learn.");
     const reads = new Intl.ListFormat("en-GB").format(model.reads);
     const rule = ([answer, test]) => html("li", {}, html("b", {}, answer), ` ${test}`);
     const pictures = model.templates.map((one) => template(model.version, one.index, one.label));
     return [
       muted(`From ${counted(model.labels, "label")}.`, pictures.length && ` Templates read the ${reads}.`),
+      model.untaught.length && muted(`It has no example of ${model.untaught.join(", ")} yet.`),
       html("ol", { class: "rules" }, model.rules.map(rule)),
       html("div", { class: "templates" }, pictures),
     ];
