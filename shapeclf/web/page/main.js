@@ -13,7 +13,7 @@ const NO_MODEL = "This needs a model. Label a few shapes of two classes first.";
 const QUEUES = {
   groups: [
     "Groups",
-    "Click any that do not belong. Then name the rest with [L] or a class's key, or skip with [S].",
+    "Click out any strays, and name the rest with [L] or a key. With every class met, go to Least sure.",
     "No groups are left. Any shapes without a label are under Check.",
   ],
   unsure: [
@@ -217,7 +217,7 @@ function rename(old) {
     };
     return [words, () => inTurn(act)];
   };
-  ask(`Rename ${quoted(old)}, or merge it`, old, (text) => {
+  ask(`Rename or merge ${quoted(old)}`, old, (text) => {
     const others = names().filter((name) => name !== old);
     const merges = matching(others, text === old ? "" : text).map((name) =>
       choice(`Merge into ${quoted(name)}`, `Merged ${quoted(old)} into ${quoted(name)}`, name),
