@@ -11,7 +11,7 @@ from shapeclf.features.templates.subspaces import STRANGENESS
 from shapeclf.train.crossfit import CrossFitter
 
 TEACHERS = 4000  # Images from which the subspaces are learned.
-ENOUGH = 1500  # Held-out scores, after which further folds add little.
+ENOUGH = 1000  # Scores from a fold. Every fold counts, as each may be of other people or lots.
 
 
 class StrangerCheck(NamedTuple):
@@ -42,10 +42,9 @@ def with_strangeness(fitter: CrossFitter, learner: Learner, count: int) -> Stran
     ):
         is_known = np.isin(samples.labels[check], samples.labels[fit])
         check = check[is_known] if is_known.any() else check  # The others are strangers here.
+        check = np.sort(np.random.default_rng(fitter.seed).permutation(check)[:ENOUGH])
         checked.append(check)
         scores.append(samples.measure(taught(kind, fit), check, fill_holes, [STRANGENESS])[:, 0])
-        if sum(map(len, checked)) >= ENOUGH:
-            break
     templates = taught(stored, fitter.validation.rows)
     assert templates.subspaces
     return StrangerCheck(
