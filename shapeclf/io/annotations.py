@@ -78,7 +78,8 @@ def parts_of_files(paths: list[str], root: str) -> dict[str, str | None]:
     Beside a training part, a file without one is the whole before it was split, and is left out.
     """
     parts = {p: part_along(os.path.splitext(os.path.relpath(p, root))[0]) for p in paths}
-    return {path: part for path, part in parts.items() if part or "train" not in parts.values()}
+    is_split = "train" in parts.values()
+    return {path: part for path, part in parts.items() if part or not is_split}
 
 
 def turned(corners: list[float], degrees: float) -> np.ndarray:

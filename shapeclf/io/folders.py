@@ -3,11 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import permutations
+from pathlib import PurePath
 from typing import NamedTuple
 
 from shapeclf.io.idx import idx_items, is_idx_images
 from shapeclf.io.items import SPLITS, Item, Row, class_name, each_object
 from shapeclf.io.listing import first_image, listing
+from shapeclf.io.masks import could_be_mask_of
 from shapeclf.io.names import IMAGE_WORDS, names_images, part_of, residue, words_of
 from shapeclf.io.pairs import MaskFinder, beside
 
@@ -231,6 +234,18 @@ def _doubt(
             f"{shared[0]}/ and {shared[1]}/, so either could be the classes. If they are parts of "
             f"one data set, rename them train and test, or name one alone; or else {table}."
         )
+    firsts = {name: first_image(os.path.join(folder, name)) for name in full if len(full) == 2}
+    for (name, mask), (other, image) in permutations(firsts.items(), 2):
+        if (
+            mask
+            and image
+            and PurePath(mask).stem == PurePath(image).stem
+            and could_be_mask_of(mask, image)
+        ):
+            return (
+                f"{name}/ in {folder} seems to hold the masks of {other}/. Rename them masks and "
+                f"images, with class folders inside; or if they are classes, {table}."
+            )
     for name in full:
         below = sorted(nested.get(name, ()))
         is_odd = name.lower() in IMAGE_WORDS or (below[1:] and part_of(name) and not part)

@@ -114,10 +114,10 @@ class Item:
             return np.uint8(255) * (fitted > 0)
         pixels, stretch = recall(_decode_scene, self.source, self.channel)
         window = self.crop_box()
-        covers = (one._cover(window, pixels.shape, stretch) for one in (self, *neighbours))
-        cover = next(covers)
-        for other in covers:
-            np.maximum(cover, other, out=cover)
+        cover = self._cover(window, pixels.shape, stretch)
+        for one in neighbours:
+            if one.region and self.region.is_near(one.region):
+                np.maximum(cover, one._cover(window, pixels.shape, stretch), out=cover)
         return cover
 
     def _cover(self, window: Box, size: tuple[int, ...], stretch: Stretch) -> np.ndarray:
@@ -145,6 +145,8 @@ class Item:
         for factors in dict.fromkeys([(1.0, 1.0), stretch[::-1]]):
             height, width = round(len(ids) * factors[0]), round(ids.shape[1] * factors[1])
             if np.abs(wanted - (height, width)).max() < scale:
+                if ids.shape == (height, width):  # A copy would cost a scene for each object.
+                    return ids
                 return cv2.resize(ids, (width, height), interpolation=cv2.INTER_NEAREST)
         name = "The mask" if isinstance(self.mask, np.ndarray) else f"The mask {self.mask}"
         raise ShapeclfError(

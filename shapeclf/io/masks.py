@@ -60,6 +60,16 @@ def looks_like_mask(path: str) -> bool:
     return bool(pixels.min() < 16 and np.mean((pixels < 16) | (pixels > 239)) > 0.95)
 
 
+def could_be_mask_of(mask: str, image: str) -> bool:
+    """Whether one file looks like a mask, and another of its size like a picture."""
+    try:
+        pixels, size = read_image(image).pixels, read_image(mask).pixels.shape[:2]
+    except ShapeclfError:
+        return False
+    is_picture = np.mean((pixels < 16) | (pixels > 239)) < 0.3 and pixels.shape[:2] == size
+    return bool(is_picture) and looks_like_mask(mask) and not looks_like_mask(image)
+
+
 def object_boxes(ids: np.ndarray) -> list[tuple[int, int, int, int, int]]:
     """Each id above 0, with its left, top, right and bottom.
 

@@ -99,8 +99,13 @@ class MaskFinder:
                 continue
             twins = [other for other in others if residue(other) == residue(name)]
             is_named = any(IMAGE_WORDS.intersection(words_of(twin)) for twin in twins)
-            if is_named or (
-                looks_like_mask(mask) and (twins or self._holds_pictures(folder, files, others))
+            mirrored = set(_listed(os.path.join(folder, name))[1]).intersection(others)
+            if (
+                is_named
+                or len(mirrored) > 1
+                or (
+                    looks_like_mask(mask) and (twins or self._holds_pictures(folder, files, others))
+                )
             ):
                 found.append(name)
         self.folders += [os.path.join(folder, name) for name in found]

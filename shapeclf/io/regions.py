@@ -79,6 +79,12 @@ class Region:
         unit, factor = ("percent:", 100) if self.is_relative else ("", 1)
         return f"#xywh={unit}" + ",".join(f"{round(n * factor, 3):.10g}" for n in self.box)
 
+    def is_near(self, other: "Region") -> bool:
+        """Whether another region of the same image may show in this one's crop."""
+        (x, y, width, height), (left, top, wide, high) = self.box, other.box
+        gap = max(left - x - width, x - left - wide, top - y - height, y - top - high)
+        return gap < 2 * max(width, height)
+
     def fault(self, size: tuple[int, ...], stretch: Stretch) -> str | None:
         """Why this cannot be a region of pixels of some shape."""
         width, height = round(size[1] / stretch[0]), round(size[0] / stretch[1])

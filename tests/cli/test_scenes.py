@@ -207,7 +207,7 @@ def test_pictures_are_not_taken_for_label_masks(cli, rules_model, tmp_path):
     for index, pixels in enumerate(pictures):
         saved(pixels.astype(np.uint8), tmp_path / f"{index}.png")
     saved(soft * np.uint16(16), tmp_path / "12-bit.png")
-    saved((soft > 127) * np.uint16(4095), tmp_path / "12-bit-mask.png")
+    saved((soft > 127) * np.uint16(4095), tmp_path / "12-bit-solid.png")
     for options in ([], ["--objects"]):
         result = cli("predict", rules_model, tmp_path, *options)
         assert len(rows_of(result.stdout)) == 7 and "label" not in result.stderr

@@ -126,6 +126,15 @@ def test_masks_are_their_images(tmp_path, image, mask):
     assert [item.mask for item in find_images(tmp_path / "t.csv")] == [pair[1] for pair in pairs]
 
 
+def test_masks_that_only_their_content_or_place_gives_away(tmp_path):
+    make(tmp_path / "one", "scans/*.png")
+    make(tmp_path / "one", "drawn/*.png", pixels=MASK)
+    with pytest.raises(ShapeclfError, match="seems to hold the masks of scans/"):
+        find_labelled(tmp_path / "one")
+    make(tmp_path / "two", "*/1.png", "masks/*/1.png", pixels=MASK)
+    assert find_labelled(tmp_path / "two").reading.endswith("2 images of 2 classes; 2 with a mask.")
+
+
 def test_masks_of_defects_are_not_shapes(tmp_path):
     make(tmp_path, "train/good/*.png", "test/good/*.png", "test/bent/*.png")
     make(tmp_path, "ground_truth/bent/*_mask.png", pixels=MASK)
