@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from shapeclf.errors import ShapeclfError
 from shapeclf.io import formats
 from shapeclf.io.listing import survey
-from shapeclf.io.names import WRAPPER_WORDS, names_masks, part_along
+from shapeclf.io.names import WRAPPER_WORDS, names_masks, part_along, residue
 
 Steps = tuple[str, ...]
 
@@ -20,6 +20,7 @@ class Locator:
 
     def __init__(self, root: str) -> None:
         self.root = root
+        self._holding: set[str] = set()  # Folders in which a name was found as it stood.
 
     @cached_property
     def _index(self) -> dict[Steps, list[str]]:
@@ -33,19 +34,21 @@ class Locator:
                     index[(*above, last)].append(path)
         return index
 
-    def find(self, name: str, near: str, part: str | None = None) -> str:
+    def find(self, name: str, near: str, part: str | None = None, likely: str = "") -> str:
         """The path of an image that a file in the folder ``near`` names; or where it is missing.
 
         The name may lack its extension or folder, or be a path on another machine. Of several
-        images that fit, one under ``near`` wins, and then one in the same ``part`` of the data.
+        images that fit, one under ``near`` wins, and then one in the same ``part`` of the data. A
+        ``likely`` path is tried first.
         """
         direct = os.path.join(near, name.replace("\\", "/"))
-        for path in (os.path.join(near, name), direct):
+        for path in filter(None, (likely, os.path.join(near, name), direct)):
             if os.path.isfile(path):
+                self._holding.add(near)
                 return path
         steps = _steps(unquote(name) if "/" in name else name)
         # The folder is there, so an image of this name in another one is another image.
-        is_placed = len(steps) > 1 and os.path.isdir(os.path.dirname(direct))
+        is_placed = os.path.isdir(os.path.dirname(direct)) if steps[1:] else near in self._holding
         is_foreign = re.match(r"[/\\]|\.\.|\w+:", name)
         is_loose = not is_placed and (is_foreign or set(steps[-2:-1]) <= WRAPPER_WORDS)
         stem, suffix = os.path.splitext(steps[-1] if steps else "")
@@ -56,6 +59,7 @@ class Locator:
         if is_placed:
             here = os.path.normpath(os.path.dirname(direct))
             found = [path for path in found if os.path.normpath(os.path.dirname(path)) == here]
+        found = [path for path in found if is_placed or not self._is_mask(path, steps)]
         ranks = {path: self._rank(path, steps, near, part) for path in found}
         highest = max(ranks.values(), default=None)
         best = [path for path, rank in ranks.items() if rank == highest]
@@ -65,6 +69,10 @@ class Locator:
                 "extension, or move one of them away."
             )
         return best[0] if best else direct
+
+    def _is_mask(self, path: str, steps: Steps) -> bool:
+        folders = set(_steps(os.path.relpath(path, self.root or os.curdir))[:-1]) - {*steps, "mask"}
+        return any(names_masks(name) and not residue(name) for name in folders)
 
     def _rank(self, path: str, steps: Steps, near: str, part: str | None) -> tuple[int, ...]:
         folder = os.path.relpath(os.path.dirname(path) or os.curdir, self.root or os.curdir)

@@ -278,9 +278,10 @@ class CsvTable(Sheet):
     def _located(self, item: Item, part: str | None, search: bool) -> Item:
         """An item with its image's file. That of a row of features is never searched for."""
         name, region = split_fragment(item.path)
-        if not os.path.isfile(source := self._beside(name)) and search:
-            folder, own = os.path.split(self.path)
-            source = os.path.abspath(self._locator.find(name, folder, part or part_along(own)))
+        (folder, own), source = os.path.split(self.path), self._beside(name)
+        if search:
+            found = self._locator.find(name, folder, part or part_along(own), source)
+            source = os.path.abspath(found)
         return replace(item, source=source, region=region)
 
     def placed(self, item: Item) -> Item:

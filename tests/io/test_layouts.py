@@ -234,6 +234,10 @@ def test_a_missing_image_is_not_replaced_by_its_namesake(tmp_path):
     make(tmp_path, "*/1.png", "a/2.png")
     write(tmp_path / "t.csv", "path,label\nb/2.png,b\nc/2.png,c")
     assert not any(os.path.exists(item.source) for item in find_images(tmp_path / "t.csv"))
+    make(tmp_path, "0.png", "masks/3.png")
+    for rows in ("3.png,a", "0.png,a\n2.png,a"):
+        write(tmp_path / "t.csv", f"path,label\n{rows}")
+        assert not os.path.exists(list(find_images(tmp_path / "t.csv"))[-1].source)
 
 
 @pytest.mark.parametrize(
