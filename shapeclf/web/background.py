@@ -116,7 +116,8 @@ class Background:
         mended = [row for row, item in enumerate(items) if item is not self._stamped[row]]
         self._stamps[mended], self._stamped = self.pile.stamps([items[r] for r in mended]), items
         try:
-            is_changed = self._fill(self.encoding, items, "Reading images")
+            if self._fill(self.encoding, items, "Reading images"):
+                self.encoding.save(self._cache)
             recipe = self._next_recipe(items)
             if recipe.isolation is old.isolation and recipe.chosen == old.chosen:
                 self.encoding.recipe = recipe
@@ -125,7 +126,7 @@ class Background:
                 self._fill(encoding, items, "Reading images anew")
                 self.encoding, self.encodings = encoding, self.encodings + 1
                 self.wake()
-            if is_changed or recipe is not old:
+            if recipe is not old:
                 self.encoding.save(self._cache)
         finally:
             self.activity = None

@@ -42,7 +42,7 @@ def tile(outcome: Outcome[Shape]) -> np.ndarray:
     corner = np.array([window[1].start, window[0].start])
     lines = [((line / shape.scale - corner) * zoom - 0.5) * 16 for line in outline(shape)]
     lines = [line.astype(np.int32) for line in lines]
-    return cv2.polylines(as_rgb(picture), lines, True, OUTLINE, 1, cv2.LINE_AA, 4)
+    return cv2.polylines(as_rgb(picture), lines, True, OUTLINE, 2, cv2.LINE_AA, 4)
 
 
 def contours(mask: np.ndarray) -> list[np.ndarray]:
