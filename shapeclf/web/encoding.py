@@ -89,10 +89,11 @@ class Encoding:
     ``stamps`` say which file and mask each row was read from.
     """
 
-    def __init__(self, recipe: Recipe, count: int) -> None:
-        drawn = isolate(draw_shape("star"), Isolation())
-        assert drawn
-        [like] = recipe.encode([drawn])
+    def __init__(self, recipe: Recipe, count: int, like: Sequence[np.ndarray] = ()) -> None:
+        if not like:
+            drawn = isolate(draw_shape("star"), Isolation())
+            assert drawn
+            [like] = recipe.encode([drawn])
         self.recipe = recipe
         self.arrays = [np.zeros((count, *row.shape), row.dtype) for row in like]
         self.states, self.stamps = np.zeros(count, np.int8), np.zeros(count, np.int64)
@@ -107,12 +108,15 @@ class Encoding:
                 recipe = msgspec.json.decode(
                     file["recipe"].data, type=Recipe, dec_hook=decode_array
                 )
-                encoding = cls(recipe, len(stamps))
+                kept = [file[name] for name in file.files if name.startswith("arr_")]
+                encoding = cls(recipe, len(stamps), [array[0] for array in kept[1:]])
                 places = {stamp: place for place, stamp in enumerate(file["stamps"].tolist())}
                 old = np.array([places.get(stamp, -1) for stamp in stamps.tolist()])
-                for number, array in enumerate([encoding.states, *encoding.arrays]):
-                    array[old >= 0] = file[f"arr_{number}"][old[old >= 0]]
+                for array, own in zip([encoding.states, *encoding.arrays], kept, strict=True):
+                    array[old >= 0] = own[old[old >= 0]]
         except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile):
+            return None
+        if (old < 0).all():  # Other settings, or another version of the program.
             return None
         encoding.stamps[:] = stamps * (old >= 0) * (encoding.states != State.FAULTY)
         return encoding

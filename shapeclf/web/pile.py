@@ -63,10 +63,11 @@ class Pile(NamedTuple):
         """List the shapes, with the labels that they have so far."""
         found = find_images(self.data, scenes=bool(self.search))
         items = [_plain(item) for item in self._limited(on_channel(found, self.options.channel))]
-        items = list({(item.source, item.path): item for item in items}.values())
+        items = list({(one.source, one.region and one.region.box): one for one in items}.values())
         if self.search:
             items = self._limited(self._objects(items))
-        items = _with_kept(items, [row.item for row in read_rows(self.table)])
+        if any(item.region for item in items):
+            items = _with_kept(items, [row.item for row in read_rows(self.table)])
         if not items:
             raise ShapeclfError(f"No object was found in {self.data}. Try a smaller --min-size.")
         if self.fresh:

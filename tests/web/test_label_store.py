@@ -1,11 +1,18 @@
-"""The table of labels, against a dictionary that does the same."""
+"""What ``review`` keeps on the disk: the table of labels, and its cache."""
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.collection import find_images, find_labelled
 from shapeclf.io.label_store import LabelStore
+from shapeclf.segment.objects import Search
+from shapeclf.segment.settings import Isolation
+from shapeclf.synth.draw import draw_shape
+from shapeclf.train.options import Options
+from shapeclf.web.encoding import Encoding, Recipe
+from shapeclf.web.pile import Pile
 
 NAMES = ["nut", "=1+1", 'a,"b"', "écrou", "7", "train"]
 
@@ -86,3 +93,46 @@ def test_a_spreadsheets_edits_are_kept_and_its_columns_never_lost(reopen):
     with pytest.raises(ShapeclfError, match="would lose them"):
         give(store, [2], "bolt")
     assert store.path.read_text() == mine
+
+
+def test_objects_keep_their_labels_when_a_search_finds_other_boxes(tmp_path):
+    (tmp_path / "trays").mkdir()
+    tray = np.zeros((100, 300), np.uint8)
+    tray[30:70, 20:60] = tray[30:70, 70:110] = tray[30:70, 220:260] = 255
+    Image.fromarray(tray).save(tmp_path / "trays/tray.png")
+
+    def search(gap):
+        paths = tmp_path / "labels.csv", tmp_path / "model"
+        return Pile(str(tmp_path / "trays"), *paths, Options(), search=Search(gap=gap)).open()
+
+    give(apart := search(0), [0], "nut")
+    assert len(apart.keys) == 3
+    joined = search(20)
+    assert dict(zip(joined.keys, joined.labels, strict=True)) == {
+        "trays/tray.png#xywh=20,30,40,40": "nut",
+        "trays/tray.png#xywh=220,30,40,40": None,
+    }
+
+
+def test_the_cache_serves_only_the_files_that_are_unchanged(tmp_path):
+    (tmp_path / "pile").mkdir()
+    for name in ("ring", "square", "star"):
+        Image.fromarray(draw_shape(name)).save(tmp_path / f"pile/{name}.png")
+    pile = Pile(str(tmp_path / "pile"), tmp_path / "labels.csv", tmp_path / "model", Options())
+    items, first, cache = pile.open().items, Encoding(Recipe(Isolation()), 3), tmp_path / "cache"
+    list(first.fill(range(3), items, pile.stamps(items), 1))
+    first.save(cache)
+    Image.fromarray(draw_shape("circle")).save(tmp_path / "pile/square.png")
+    loaded = Encoding.load(cache, stamps := pile.stamps(items[::-1]))
+    assert (loaded.stamps == stamps).tolist() == [True, False, True]
+    np.testing.assert_array_equal(loaded.descriptors([2, 0]), first.descriptors([0, 2]))
+    assert Encoding.load(cache, pile._replace(flags=["--keep=all"]).stamps(items)) is None
+    cache.write_bytes(cache.read_bytes()[:999])
+    assert Encoding.load(cache, stamps) is None
+
+
+def test_no_table_is_written_among_the_data_or_over_anothers(cli, shape_folder, tmp_path):
+    assert "only read" in cli("review", shape_folder, "-o", shape_folder / "a.csv", status=1).output
+    (tmp_path / "mine.csv").write_text("path,label,remark\n")
+    assert "lose" in cli("review", shape_folder, "-o", tmp_path / "mine.csv", status=1).output
+    assert (tmp_path / "mine.csv").read_text() == "path,label,remark\n"
