@@ -80,7 +80,8 @@ def learn_isolation(
         settings = _with_habits(settings, seen)
     overlaps = [one.overlap for one in seen if one.truth is not None]
     is_missed = overlaps and np.mean(np.less(overlaps, AGREEING)) > 1 - MOST
-    if masks is None and not (is_missed if overlaps else _needs_appearance(seen, settings)):
+    is_needed = 2 * len(overlaps) <= len(seen) and _needs_appearance(seen, settings)
+    if masks is None and not (is_missed or is_needed):
         return settings
     with single_threaded():
         return replace(settings, appearance=_learn_appearance(seen, random))

@@ -11,7 +11,10 @@ import pytest
 from PIL import Image
 
 from shapeclf import ShapeClassifier, load
+from shapeclf.io.items import Item
 from shapeclf.report import contact_sheet
+from shapeclf.segment.learn import learn_isolation
+from shapeclf.segment.settings import Isolation
 from tests.segment.pictures import KINDS, blur, iou, paint, photo, saved, share
 
 QUICKLY = "--features", "measures", "--effort", 0.1, "--jobs", 1
@@ -228,3 +231,11 @@ def test_the_sheet_starts_with_the_doubtful_however_late(cli, tmp_path, monkeypa
     tiles = np.split(sheet[4 : 4 + contact_sheet.TILE], 3, axis=1)
     assert [tile[5, 100, 0] for tile in tiles] == [120, 100, 20]
     assert [bool((np.ptp(tile, axis=2) > 100).any()) for tile in tiles] == [False, True, True]
+
+
+def test_one_easy_mask_does_not_speak_for_the_other_images(cells):
+    body = share("circle", SIDE, 27)
+    easy = photo(paint(np.full((SIDE, SIDE, 3), (240, 225, 205)), (185, 175, 225), body))
+    items = [Item("easy", easy, mask=body > 0.5), *(Item(path, path) for path in cells[1])]
+    assert learn_isolation(items[:1], Isolation()).appearance is None
+    assert learn_isolation(items, Isolation()).appearance is not None
