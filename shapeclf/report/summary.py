@@ -98,7 +98,8 @@ def _invariances(model: BaseModel) -> list[Block]:
             f"Templates: {', '.join(f'{format_name(c)} ×{n}' for c, n in counts.items())}."
         )
     if model.is_inspector and all(name.startswith("deviation.") for name in names):
-        return [*model.fixed.isolation.describe()] if model.fixed.isolation else []
+        is_loose = model.deviation and model.deviation.window.alignment.is_loose
+        return [*model.fixed.isolation.describe()] if model.fixed.isolation and is_loose else []
     if (isolation := model.fixed.isolation) is None:
         why = "Isolating a shape did worse than reading the frame. " * (
             model.record.settings.get("isolate") == "True" and model.is_readable

@@ -12,7 +12,7 @@ from shapeclf.features.deviation.kind import Deviation
 from shapeclf.features.kinds import FeatureSet
 from shapeclf.features.size import Size
 from shapeclf.io.collection import Dataset
-from shapeclf.model.checks import Checks, Familiarity
+from shapeclf.model.checks import DECLINE_RATE, Checks, Familiarity
 from shapeclf.model.classifier import Classifier
 from shapeclf.model.columns import Columns, closest_class
 from shapeclf.model.confidence import Calibration, support_of
@@ -143,6 +143,8 @@ def with_deviation(
     if model.classifier.is_guesswork and np.mean(kind.faults > 1) > 0.5:
         model = model.with_record(notes=(*model.record.notes, INSTEAD))
         return _inspector(model, samples, rows, columns, folds, options)
+    if model.classifier.familiarity.tolerance and options.decline_rate == DECLINE_RATE:
+        model = model.with_decline_rate(0)  # The deviation stops strangers, and fewer good parts.
     return replace(model, deviation_limit=_past_limit(kind, model.classes, options).value)
 
 
@@ -231,7 +233,10 @@ def _inspector(
     model = model.with_record(
         held_out=scores, cross_validated=None, folds=(), recurrence={}, robustness=None
     )
-    return replace(model, classifier=classifier, sizes=())
+    checks = model.checks
+    if not kind.window.alignment.is_loose:  # Checks on an isolated shape say nothing of a fixture.
+        checks = Checks(checks.min_confidence, frame=checks.frame)
+    return replace(model, classifier=classifier, checks=checks, sizes=())
 
 
 def _past_limit(kind: Deviation, classes: Sequence[str], options: Options) -> Compare:

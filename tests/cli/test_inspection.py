@@ -109,7 +109,7 @@ def test_in_a_fixture_a_moved_part_is_a_fault(cli, tmp_path):
     random = np.random.default_rng(0)
 
     def lever(offset=0, angle=0):
-        pose = offset + complex(*random.normal(0, 0.005, 2)), angle + random.normal(0, 0.004)
+        pose = offset + complex(*random.normal(0, 0.005, 2)), angle + random.normal(0, 0.015)
         grey = photograph(PARTS["lever"], "good", random, (160, SIDE), pose)
         return np.dstack([grey, grey, grey // 2])
 

@@ -41,3 +41,14 @@ def test_a_part_may_lie_on_its_other_face_only_if_good_ones_do(has_both_faces):
     alignment, _ = learn_alignment(shapes, *[None] * 3)
     flipped = shape_of("lever", random, is_flipped=True)
     assert (alignment.misfit(flipped, alignment.find(flipped)) < 0.01) == has_both_faces
+
+
+@pytest.mark.parametrize(
+    ("part", "shift", "turn", "is_loose"),
+    [("sprocket", 0.02, 0.02, False), ("sprocket", 0, 3, True), ("ring", 0.2, 0, True)],
+)
+def test_a_little_play_is_a_fixture_and_more_is_not(part, shift, turn, is_loose):
+    random = np.random.default_rng(2)
+    poses = [(shift * complex(x, y), turn * a) for x, y, a in random.uniform(-1, 1, (10, 3))]
+    alignment, _ = learn_alignment([shape_of(part, random, pose) for pose in poses], *[None] * 3)
+    assert alignment.is_loose == is_loose

@@ -13,7 +13,8 @@ from shapeclf.segment.windows import Box
 
 GUIDE = 256**2  # Pixels.
 MARGIN = 0.15  # Around a loose part, in radii.
-PLAY = 0.02  # The scatter of a part in a fixture, as a share of its width.
+PLAY = 0.035  # The scatter of a part in a fixture, as a share of its width.
+TILT = 0.1  # And how far it may turn there, in radians.
 GAIN = 0.6  # A freedom is needed where it leaves this share of the misfit, or less.
 SLACK = 0.5  # Beyond the poses seen, as a share of their range.
 EXACT = 0.002  # Misfit that resampling alone may give.
@@ -44,10 +45,15 @@ def _is_held(loose: Alignment, shapes: Sequence[Shape], poses: Sequence[Pose]) -
     """Whether following each part gains little over cutting every frame at the same place."""
     x, y, _, zoom, _ = np.median(poses, axis=0)
     scatter = np.quantile([math.hypot(pose.x - x, pose.y - y) for pose in poses], 0.75)
-    angle = poses[0].angle
-    # Parts that only jitter are still centred here, so that just turning counts against them.
-    is_centred = scatter < PLAY * loose.width
-    still = [Pose(p.x, p.y, angle, zoom) if is_centred else Pose(x, y, angle, zoom) for p in poses]
+    turns = np.exp(1j * np.array([pose.angle for pose in poses]))
+    usual = poses[(np.abs(turns[:, None] - turns) < TILT).sum(axis=1).argmax()]
+    still = [usual._replace(x=x, y=y, zoom=zoom)] * len(poses)
+    if scatter < PLAY * loose.width:  # Parts that only jitter are followed that far.
+        low = -FREE, -FREE, usual.angle - TILT, loose.low[3]
+        high = FREE, FREE, usual.angle + TILT, loose.high[3]
+        near = replace(loose, low=low, high=high)
+        starts = (pose._replace(angle=usual.angle, side=usual.side) for pose in poses)
+        still = list(map(near.refine, shapes, starts))
     fixed = _misfits(_averaged(loose, shapes, still), shapes, still)
     return bool(np.mean(_misfits(loose, shapes, poses) < GAIN * fixed) < 0.5)
 

@@ -160,6 +160,10 @@ class Alignment(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
             return self._refined(photo, pose if is_same else again, self._edges[-2:])
         return self._refined(photo, pose, self._edges)
 
+    def refine(self, shape: Shape, pose: Pose) -> Pose:
+        """The best pose very near a given one. Coarse steps could slip by a tooth."""
+        return self._refined(self.photo(shape), pose, self._edges[-2:])
+
     def start(self, shape: Shape) -> Pose:
         """The usual place in a fixture, or the centre and size of a loose part's hull."""
         if not self.is_loose:
