@@ -29,16 +29,18 @@ class Hyperparameters(NamedTuple):
 
     Templates read the ``outline`` and some ``views`` of markings. With ``jittered``, they also
     learn from a slightly distorted copy of each image. Rules leave the ``avoided`` features alone.
+    ``fine_margins`` is how much the outline's bends weigh, from 0 to 2.
     """
 
     fill_holes: bool = False
     unstretch: bool = False
     rotate: bool = True
     mirror: bool = True
-    fine_margins: bool = False
+    fine_margins: int = 0
     outline: bool = True
     views: tuple[View, ...] = ()
     jittered: bool = False
+    is_trial: bool = False
     avoided: tuple[str, ...] = ()
 
     @property

@@ -38,8 +38,9 @@ def choose_for_outline(judge: Judge, given: Given) -> Hyperparameters:
     if not samples.has_holes:
         given = given | {"fill_holes": bool(given["fill_holes"])}
     best = starting_point(given)
-    if given["fine_margins"] is None:
-        best = judge.better(best._replace(fine_margins=True), best, by=0.5)
+    for level in (1, 2) if given["fine_margins"] is None else ():
+        if best.fine_margins == level - 1:
+            best = judge.better(best._replace(fine_margins=level), best, by=0.5)
     best = choose_poses(judge, given, best)
     if given["unstretch"] is None:
         best = judge.better(best._replace(unstretch=True), best, by=1)

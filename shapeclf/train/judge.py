@@ -45,7 +45,8 @@ class Verdicts:
         (fit, check), is_usable = self.trials[trial], samples.is_usable(chosen)
         if not is_usable[fit].any():
             return np.zeros(len(check), bool)
-        kind = Templates.fit(samples.examples(fit[is_usable[fit]], chosen, self.seed), self.count)
+        examples = samples.examples(fit[is_usable[fit]], chosen._replace(is_trial=True), self.seed)
+        kind = Templates.fit(examples, self.count)
         answers = samples.measure(kind, check, chosen.fill_holes, names).argmax(axis=1)
         return (answers == samples.labels[check]) & is_usable[check]
 

@@ -104,7 +104,7 @@ class ViewSearch:
         first, *frame = self.regions
         best = reading(base or alone, [first])
         if frame and (self.background is None or not beats_chance(judge.right(best), judge.labels)):
-            whole = reading(alone._replace(unstretch=False, fine_margins=False), frame)
+            whole = reading(alone._replace(unstretch=False, fine_margins=0), frame)
             others = [whole, *(reading(start, frame) for start in (base, best) if start)]
             for other in others:
                 best = judge.better(other, best, by=CLEAR if other is whole else 1)

@@ -32,7 +32,7 @@ from shapeclf.segment.shape import Shape
 
 TEMPLATES_A_CLASS = (1, 2, 3.5, 5.5)
 IMAGES_A_TEMPLATE = 3
-BENDS_WEIGHTS = (0.5, 1.3)  # The lighter forgives ragged edges and gaps in strokes.
+BENDS_WEIGHTS = (0.5, 1.0, 1.8)  # The lightest forgives ragged edges and gaps in strokes.
 MAX_AVERAGED = 12  # Shapes in one portrait.
 MAX_CANDIDATES = 6000  # Images among which they are sought.
 
@@ -111,7 +111,16 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         rows = np.concatenate([examples.encode(encoder) for encoder in cls.encoders(chosen)])
         labels = np.tile(labels, len(rows) // len(labels))
         weight = BENDS_WEIGHTS[chosen.fine_margins]
-        learned = learn(rows, labels, class_weights(labels), count, poses, examples.seed, weight)
+        learned = learn(
+            rows,
+            labels,
+            class_weights(labels),
+            count,
+            poses,
+            examples.seed,
+            weight,
+            chosen.is_trial,
+        )
         count = len(learned.labels)
         return cls(
             examples.classes,

@@ -9,7 +9,7 @@ from shapeclf.features.templates.poses import PolarPoses
 
 CANDIDATES, CANDIDATES_EACH = 120, 24  # Shapes a class that first templates are picked from.
 AVERAGED = 600  # Shapes a class that go into the averages and the metric.
-REFINE_FROM = 12  # Shapes a class; with fewer, averages do as well on new shapes.
+REFINE_FROM = 12  # Shapes a class; with fewer, averages rank choices as well as refined templates.
 BATCH, EPOCHS, MOST_STEPS = 128, 5, 3000
 RATE, MOMENTUM, SHARPNESS = 0.04, 0.8, 40.0
 MARGIN = 0.1  # The lead over its rivals that the right template is trained to have.
@@ -31,10 +31,12 @@ def learn(
     poses: PolarPoses,
     seed: int,
     bends_weight: float = 1.0,
+    is_trial: bool = False,
 ) -> Learned:
     """Learn up to ``count`` templates, and at least one a class, from descriptors.
 
-    These may be in half precision, and are widened only a few at a time.
+    These may be in half precision, and are widened only a few at a time. A trial only compares
+    hyperparameters, and may take less care.
     """
     random = np.random.default_rng(seed)
     members = [random.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)]
@@ -49,7 +51,7 @@ def learn(
         poses,
         bends_weight,
     )
-    if len(rows) >= REFINE_FROM * len(members):
+    if not is_trial or len(rows) >= REFINE_FROM * len(members):
         whitened = metric.apply(rows)
         templates = _refine(whitened, labels, weights, templates, labels[first], poses, random)
     return Learned(metric, templates, labels[first])
