@@ -147,7 +147,7 @@ def main():
     parser.add_argument("--parts", default="timings,labeller")
     parser.add_argument("--sets", default="hand-drawn,digits,plankton")
     parser.add_argument("--images", type=int, default=10_000)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--design", action="store_true")
     arguments = parser.parse_args()
