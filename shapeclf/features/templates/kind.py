@@ -33,7 +33,7 @@ from shapeclf.segment.shape import Shape
 TEMPLATES_A_CLASS = (1, 2, 3.5, 5.5)
 IMAGES_A_TEMPLATE = 3
 BENDS_WEIGHTS = (0.5, 1.0, 1.8)  # The lightest forgives ragged edges and gaps in strokes.
-MAX_AVERAGED = 12  # Shapes in one portrait.
+AVERAGED, ALL_AVERAGED = (4, 12), 280  # Shapes in one portrait, and in all; each is read again.
 MAX_CANDIDATES = 6000  # Images among which they are sought.
 
 
@@ -154,9 +154,10 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         scores, poses = self._match(examples.encode(self.encoder)[rows])
         scores[labels[rows, None] != self.labels] = -np.inf
         paintings, photos = [], []
+        most = np.clip(ALL_AVERAGED // len(self.names), *AVERAGED)
         for index in range(len(self.names)):
             order = np.argsort(-scores[:, index], kind="stable")
-            won = order[scores[order].argmax(axis=1) == index][:MAX_AVERAGED]
+            won = order[scores[order].argmax(axis=1) == index][:most]
             shapes = {
                 i: s for i in (won if won.size else order[:1]) if (s := examples.read(rows[i]))
             }
