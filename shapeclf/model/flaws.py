@@ -45,7 +45,7 @@ def blur(shape: Shape) -> float:
     heights = slopes = 0
     for lines in (crop, crop.swapaxes(0, 1)):
         step = max(len(lines) // LINES, 1)
-        some = lines[step // 2 :: step].swapaxes(0, 1).astype(np.int16, order="C")
-        heights += int((some.max(axis=0) - some.min(axis=0)).sum())
-        slopes += int(np.abs(some[1:] - some[:-1]).max(axis=0, initial=0).sum())
+        some = lines[step // 2 :: step].swapaxes(1, -1).astype(np.int16, order="C")
+        heights += int((some.max(axis=-1) - some.min(axis=-1)).sum())
+        slopes += int(np.abs(some[..., 1:] - some[..., :-1]).max(axis=-1, initial=0).sum())
     return max(heights / max(slopes, 1) - SHARP, 0.0) / span

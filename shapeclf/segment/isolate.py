@@ -79,7 +79,10 @@ def cut_out(
     if zoom > 1:
         crop = cv2.resize(crop, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_LINEAR)
     shift = (1 / zoom - 1) / 2
-    return Shape(pixels, crop, (left + shift, top + shift), 1 / zoom, box=box)
+    shape = Shape(pixels, crop, (left + shift, top + shift), 1 / zoom, box=box)
+    if alone and zoom == 1 and len(kept) == 1 and not holes:  # No need to trace it again.
+        shape.pieces = [Piece(kept[0].outline - np.array([left, top], np.int32), [])]
+    return shape
 
 
 def filled(shape: Shape) -> Shape:
