@@ -155,7 +155,9 @@ class Routes:
         seen = self.session.shape(row) | pictures.large(outcome)
         seen["is_held_out"] = bool(self.store.is_held_out[row])
         if draft and outcome.result and not seen["is_held_out"]:
-            seen["evidence"] = pictures.evidence(draft, outcome) | {"version": draft.name}
+            unswayed = draft.guess(row) if seen["label"] else None  # By its own label.
+            more = {"version": draft.name, "unswayed": unswayed}
+            seen["evidence"] = pictures.evidence(draft, outcome) | more
         return seen
 
     def mend(self, row: Row, strokes: list[Stroke], keep: bool) -> object:

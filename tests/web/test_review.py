@@ -171,6 +171,8 @@ def test_a_wrong_label_is_offered_with_its_evidence(tab, pile, server):
     expect(tab.locator("#queues button", has_text="Look wrong")).to_have_text("Look wrong1")
     go(tab, "Look wrong")
     assert paths(tab, ".tile") == [path]
+    press(tab, "v")
+    expect(tab.locator("#reasons")).to_contain_text(f"says {truth(path)}")
     press(tab, "Enter")
     assert pile.labels == before
 

@@ -170,7 +170,8 @@ function give(name, added = null) {
 }
 
 function accept() {
-  const guessOf = (shape) => (viewer.isOpen ? viewer.shape.evidence : board.sectionOf(shape.id))?.guess;
+  const { unswayed, guess } = viewer.shape?.evidence ?? {};
+  const guessOf = ({ id }) => (viewer.isOpen ? (unswayed ?? guess) : board.sectionOf(id).guess);
   const shapes = targets().filter(guessOf);
   return shapes.length ? label(shapes, guessOf) : tell("There is no guess to accept.");
 }

@@ -130,13 +130,16 @@ export class Viewer {
 function reasons({ evidence, is_held_out }) {
   if (is_held_out) return muted("This shape measures the model, so the guess is not shown.");
   if (!evidence?.guess) return muted("Evidence appears here once there is a model.");
-  const { guess, confidence, declined, steps, closest, margin, version } = evidence;
+  const { guess, confidence, declined, steps, closest, margin, version, unswayed } = evidence;
   const step = ({ text, fired, measured }) =>
     html("li", {}, html(fired ? "b" : "span", {}, text), measured.length && muted(measured.join("; ")));
   const dot = (side) => html("span", { class: `dot ${side}` });
   const likeness = (one) => template(version, one.template, `${Math.round(one.match)}: ${one.label}`);
   return [
     html("p", {}, "The model says ", html("b", {}, guess), `, and is ${percent(confidence)} sure.`),
+    unswayed &&
+      unswayed !== guess &&
+      html("p", {}, "Without this label, it says ", html("b", {}, unswayed), "."),
     declined && html("p", { class: "warning" }, `It would decline: ${declined}.`),
     html("ol", { class: "rules" }, steps.map(step)),
     closest.length && html("h3", {}, "Closest templates, with their matches"),
