@@ -40,6 +40,9 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
     ----------
     features, exclude, max_size, max_conditions, isolate, polarity, keep, min_confidence, effort
         As the command's options of the same names.
+    good : label or None
+        The class of good parts, to inspect against. It may be the only one; without ``y``, all of
+        ``X`` are good. Parts that deviate are ``"defective"``, so ``classes_`` are then text.
     decline_rate
         The share of familiar images that may be declined as unfamiliar, from 0 to 0.5.
     masks, background : path or None
@@ -82,6 +85,7 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         self,
         *,
         features: Names | None = None,
+        good: str | int | None = None,
         exclude: Names = (),
         max_size: int | None = None,
         max_conditions: int | None = None,
@@ -107,6 +111,7 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         n_jobs: int | None = None,
     ) -> None:
         self.features = features
+        self.good = good
         self.exclude = exclude
         self.max_size = max_size
         self.max_conditions = max_conditions
@@ -139,11 +144,15 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         """
         options = self._options()
         if y is None and groups is None and isinstance(X, str | os.PathLike):
-            dataset = find_labelled(X)
+            dataset = find_labelled(X, unlabelled=options.good)
             classes = np.unique([str(item.label) for item in dataset.train.items])
         else:
-            dataset, classes = _labelled(_items(X), y, groups)
+            items = _items(X)
+            y = [options.good] * len(items) if y is None and options.good else y
+            dataset, classes = _labelled(items, y, groups)
         model, unreadable = fit(dataset, options, jobs=self.n_jobs or 1, measure=self.measure)
+        if options.good:
+            classes = np.unique([*map(str, classes), *model.classes])
         self.model_, self.classes_ = Model.of(model), classes
         if unreadable:
             warnings.warn(f"Left out {unreadable:,} unreadable images.", stacklevel=2)
@@ -189,6 +198,7 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
         for name in ("features", "exclude"):
             if isinstance(settings[name], str):
                 settings[name] = [part.strip() for part in settings[name].split(",")]
+        settings["good"] = None if self.good is None else str(self.good)
         settings |= {k: os.fspath(v) for k, v in settings.items() if isinstance(v, os.PathLike)}
         # Parameter grids hold NumPy's numbers, which tolist makes Python's.
         plain = {name: np.asarray(value).tolist() for name, value in settings.items()}

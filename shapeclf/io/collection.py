@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
 
@@ -14,7 +14,7 @@ from shapeclf.io import formats
 from shapeclf.io.exports import Export, is_annotation_file
 from shapeclf.io.folders import Folders
 from shapeclf.io.idx import idx_items, is_idx_images
-from shapeclf.io.items import Item, Row, file_item, on_channel
+from shapeclf.io.items import Item, Row, each_object, file_item, on_channel
 from shapeclf.io.layouts import (
     PARTS,
     annotations_in,
@@ -25,6 +25,7 @@ from shapeclf.io.layouts import (
     of_table,
     require_table,
 )
+from shapeclf.io.named import named_item
 from shapeclf.io.sheet import is_archive
 from shapeclf.io.tables import CsvTable
 
@@ -35,6 +36,7 @@ __all__ = [
     "Subset",
     "find_images",
     "find_labelled",
+    "find_one",
     "is_listing",
     "is_table",
     "stream_labelled",
@@ -42,6 +44,7 @@ __all__ = [
 ]
 
 PathLike = str | os.PathLike[str]
+Warn = Callable[[str], None]
 ROLE_OF_PART = {"train": "train on", "val": "choose on", "test": "score on"}
 
 
@@ -102,26 +105,51 @@ def is_listing(path: PathLike) -> bool:
     return is_table(path) or is_annotation_file(os.fspath(path))
 
 
-def find_images(paths: PathLike | Iterable[PathLike], scenes: bool = False) -> Iterator[Item]:
+def find_images(
+    paths: PathLike | Iterable[PathLike], scenes: bool = False, warn: Warn | None = None
+) -> Iterator[Item]:
     """Stream the images in files, folders, IDX files, exports and tables, in a stable order.
 
     Each annotated object is an item; with ``scenes``, each image is, whole. An image's label is its
-    class folder, where there is one. Files that cannot be read are listed too, so that reading them
-    names the fault. A folder or table without images is refused at once.
+    class folder, where there is one; ``warn`` is told if that may be no class. Files that cannot be
+    read are listed too, so that reading them names the fault. A folder or table without images is
+    refused at once.
     """
     names = [paths] if isinstance(paths, str | os.PathLike) else paths
     streams = []
     for path in [os.fspath(name) for name in names]:
-        items = _images_at(path, scenes)
+        items = _images_at(path, scenes, warn)
         if (first := next(items, None)) is None:
             raise ShapeclfError(f"{path} holds no images. Give files in {formats.READ}.")
         streams.append(chain([first], items))
     return chain.from_iterable(streams)
 
 
-def _images_at(path: str, scenes: bool) -> Iterator[Item]:
+def find_one(path: str, data: PathLike | None = None) -> Item:
+    """The one image or object of a name: as ``data`` gives it, or else as its own folder does."""
+    named = file_item(path)
+    if data is None:
+        found = each_object(named_item(path))
+    else:
+        real = os.path.realpath(str(named.source))
+        files = (one for one in find_images(data) if isinstance(one.source, str))
+        found = [one for one in files if os.path.realpath(str(one.source)) == real]
+    if data is not None and named.region:
+        box = named.region.fragment
+        found = [one for one in found if one.region and one.region.fragment == box]
+    if not found:
+        raise ShapeclfError(f"{path} is not in {data}. Name it as predict does for that data.")
+    if not named.region and found[1:] and found[0].region:
+        raise ShapeclfError(
+            f"{path} holds {len(found):,} marked objects, each with an answer of its own. Name one "
+            f'as predict does, such as "{path}{found[0].region.fragment}".'
+        )
+    return found[0]
+
+
+def _images_at(path: str, scenes: bool, warn: Warn | None) -> Iterator[Item]:
     if os.path.isdir(path):
-        return _images_under(path, scenes)
+        return _images_under(path, scenes, warn)
     if is_idx_images(path):
         return idx_items(path)
     if is_annotation_file(path):
@@ -129,7 +157,7 @@ def _images_at(path: str, scenes: bool) -> Iterator[Item]:
     elif is_table(path) or is_archive(path):
         rows = of_table(CsvTable(path), None).rows(set(PARTS))
     else:
-        return iter([file_item(path)])
+        return iter([file_item(path)] if scenes else each_object(named_item(path)))
     items = (row.item for row in rows)
     if not scenes:
         return items
@@ -137,13 +165,15 @@ def _images_at(path: str, scenes: bool) -> Iterator[Item]:
     return (next(own).whole for _, own in wholes)
 
 
-def _images_under(path: str, scenes: bool) -> Iterator[Item]:
+def _images_under(path: str, scenes: bool, warn: Warn | None) -> Iterator[Item]:
     """Each image's annotated objects, or the image itself if it has none."""
     folders, found = Folders(path), None
     if not scenes:
         export = Export(path)
         found = annotations_in(folders, export) or labels_from_tables(folders, export)
     if found is None:
+        if folders.doubt and warn:
+            warn(f"Labels are the names of the first folders, but {folders.doubt}")
         yield from (row.item for row in folders.rows(objects=not scenes))
         return
     known = defaultdict(list)
@@ -153,7 +183,7 @@ def _images_under(path: str, scenes: bool) -> Iterator[Item]:
         own = (
             known.pop(os.path.realpath(item.source), None) if isinstance(item.source, str) else None
         )
-        for one in own or [replace(item, label=None)]:
+        for one in own or [item if folders.has_classes else replace(item, label=None)]:
             yield one if one.region else replace(one, path=item.path)
     yield from (one for own in known.values() for one in own if one.region)  # Perhaps missing.
 

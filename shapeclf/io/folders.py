@@ -2,14 +2,18 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import permutations
 from pathlib import PurePath
 from typing import NamedTuple
 
+import numpy as np
+
+from shapeclf.io import formats
 from shapeclf.io.idx import idx_items, is_idx_images
 from shapeclf.io.items import SPLITS, Item, Row, class_name, each_object
-from shapeclf.io.listing import first_image, listing
+from shapeclf.io.listing import first_image, listing, survey
 from shapeclf.io.masks import could_be_mask_of
 from shapeclf.io.names import IMAGE_WORDS, names_images, part_of, residue, words_of
 from shapeclf.io.pairs import MaskFinder, beside
@@ -26,6 +30,12 @@ BATCH = re.compile(
 LOT = re.compile(
     r"(batch|cam|camera|day|lot|plate|run|session|slide|task|job)[\W_]*\d.*|\d{4}\W.*", re.I
 )
+PORTION = re.compile(
+    r"(.*[\W_])?(fold|split|part|(sub|data)?set|shard|archive)[\W_]*(\d+|\b[a-z])?"
+    r"|(apprent|entra[iî]?n|entren|lern|pr[uü]e?[fb]|trein|train|valid|test|unseen|extra)\w*",
+    re.IGNORECASE,
+)
+"""Names that may be those of a data set's portions, though they do not say which is which."""
 
 
 class Place(NamedTuple):
@@ -76,6 +86,8 @@ class Folders:
         The folders that hold the parts.
     doubt
         Why it cannot be told which folders are the classes, if so.
+    repeated
+        The subfolders that most classes hold alike, which a reader may have taken for the classes.
     """
 
     def __init__(self, root: str) -> None:
@@ -83,6 +95,7 @@ class Folders:
         self.splits: list[str] = []
         self.ignored: list[str] = []
         self.doubt: str | None = None
+        self.repeated: list[str] = []
         self.places = list(self._plan(root, None, (os.path.realpath(root),)))
         self.places = [place._replace(part=place.part or "train") for place in self.places]
 
@@ -122,6 +135,7 @@ class Folders:
             splits = {full[0]: part or ""}
         elif not splits and part != IGNORED:
             self.doubt = self.doubt or _doubt(folder, full, nested, part)
+            self.repeated = self.repeated or _shared(nested, _twins(nested))
         elif part is None:
             self.splits += [os.path.relpath(paths[name], self.root) for name in splits]
         is_divided = any(splits.values()) and part is None
@@ -155,9 +169,7 @@ class Folders:
         for folder, label, part, is_deep in self.places:
             if parts is None or part in parts:
                 trail = os.path.realpath(self.root), os.path.realpath(folder)
-                for item in self._walk(
-                    folder, None if self.doubt else label, trail, followed, is_deep
-                ):
+                for item in self._walk(folder, label, trail, followed, is_deep):
                     yield from (
                         Row(one, part or "train")
                         for one in (each_object(item) if objects else [item])
@@ -216,10 +228,35 @@ def _twins(nested: dict[str, set[str]]) -> list[str]:
     return twins if len(twins) > 1 else []
 
 
+def _shared(nested: dict[str, set[str]], twins: list[str]) -> list[str]:
+    """The subfolders that several of some twins hold."""
+    counts = Counter(name for twin in twins for name in nested[twin])
+    return sorted(name for name, count in counts.items() if count > 1)
+
+
 def _named_twins(nested: dict[str, set[str]]) -> dict[str, str]:
     """Folders with the same subfolders are parts whenever their names hint at different ones."""
     parts = {name: part for name in _twins(nested) if (part := part_of(name))}
     return parts if len(set(parts.values())) > 1 else {}
+
+
+def _seem_portions(folder: str, twins: list[str], shared: list[str], part: str | None) -> bool:
+    """Whether anything suggests that folders with the same subfolders are no classes."""
+    if all(map(LOT.fullmatch, twins)):
+        return True
+    if part or SOUND.intersection(map(str.lower, twins)):
+        return False
+    hints = [name for name in twins if part_of(name) or PORTION.fullmatch(name)]
+    if len(twins) > 3:
+        return 2 * len(hints) > len(twins)
+    # A split takes the same small share of every class.
+    counts = np.array([[_count(os.path.join(folder, t, name)) for name in shared] for t in twins])
+    shares = counts.min(axis=0) / counts.sum(axis=0).clip(1)
+    return bool(hints or (0 < shares.max() <= 1 / 3 and np.ptp(shares) < 0.1))
+
+
+def _count(folder: str) -> int:
+    return sum(len(names) for _, names in survey(folder, formats.READABLE))
 
 
 def _doubt(
@@ -227,12 +264,15 @@ def _doubt(
 ) -> str | None:
     """Why some folders, which are no parts by their names, may be no classes either."""
     table = "list the images in a table of path and label"
-    if len(twins := _twins(nested)) > len(full) / 2:
-        shared = sorted(nested[twins[0]] & nested[twins[1]])
+    twins = _twins(nested)
+    shared = _shared(nested, twins)
+    if 2 * len(twins) > len(full) and _seem_portions(folder, twins, shared, part):
+        is_lots = all(map(LOT.fullmatch, twins))
         return (
             f"{twins[0]}/ and {twins[1]}/ in {folder} hold the same subfolders, such as "
-            f"{shared[0]}/ and {shared[1]}/, so either could be the classes. If they are parts of "
-            f"one data set, rename them train and test, or name one alone; or else {table}."
+            f"{shared[0]}/ and {shared[1]}/, so either could be the classes. For the subfolders, "
+            f"{'merge the two' if part else 'rename the two train and test'} or name one alone; "
+            f"for the two, {table if is_lots else 'move every class into a folder called train'}."
         )
     firsts = {name: first_image(os.path.join(folder, name)) for name in full if len(full) == 2}
     for (name, mask), (other, image) in permutations(firsts.items(), 2):
@@ -248,7 +288,10 @@ def _doubt(
             )
     for name in full:
         below = sorted(nested.get(name, ()))
-        is_odd = name.lower() in IMAGE_WORDS or (below[1:] and part_of(name) and not part)
+        is_alone = len(nested) < len(full)  # Others hold images where it holds folders.
+        is_odd = name.lower() in IMAGE_WORDS - {"image"} or (
+            below[1:] and part_of(name) and not part and is_alone
+        )
         if is_odd and len(full) > 1:
             other = next(one for one in full if one != name)
             return (

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from shapeclf.io.collection import find_images
-from shapeclf.io.items import Item, file_item
+from shapeclf.io.items import Item
+from shapeclf.io.named import single_item
 from shapeclf.io.read import Source
 
 Images = Source | Iterable[Source]
@@ -29,7 +30,7 @@ def as_item(image: Source | Item, name: str = "The array") -> Item:
     if isinstance(image, Item):
         return image
     return (
-        file_item(os.fspath(image))
+        single_item(os.fspath(image))
         if isinstance(image, str | os.PathLike)
         else Item(name, np.asarray(image))
     )

@@ -185,6 +185,8 @@ def _of_folders(folders: Folders, export: Export) -> Layout:
         kind += f" in {', '.join(f'{name}/' for name in folders.splits)}"
     if folders.ignored:
         kind += f" (ignoring {', '.join(f'{name}/' for name in folders.ignored)})"
+    if folders.repeated:
+        kind += f" (their subfolders, such as {folders.repeated[0]}/, are not classes)"
     parts = {str(place.part) for place in folders.places if place.label and place.part in PARTS}
     hint = None if parts else _missed_labels(folders, export)
 
@@ -202,7 +204,7 @@ def _of_folders(folders: Folders, export: Export) -> Layout:
         if parts and (masks := folders.masks.parallel) and not folders.masks.found:
             raise ShapeclfError(
                 f"{min(masks)} holds no mask for any of the images. Name each like its image, or "
-                "move the folder away."
+                "move the folder away; if it is a class, give it another name."
             )
 
     return Layout(kind, parts or {"train"}, rows, advice=hint or ADVICE, is_bare=not hint)

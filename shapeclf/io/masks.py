@@ -60,6 +60,37 @@ def looks_like_mask(path: str) -> bool:
     return bool(pixels.min() < 16 and np.mean((pixels < 16) | (pixels > 239)) > 0.95)
 
 
+def is_silhouette(path: str) -> bool:
+    """Whether an image looks like a mask, and not like a dim picture that is mostly black."""
+    if not looks_like_mask(path):
+        return False
+    pixels = read_image(path).pixels
+    between = np.count_nonzero((pixels >= 16) & (pixels <= 239))
+    return np.count_nonzero(pixels > 239) > between or _is_flat(np.atleast_3d(pixels).sum(axis=2))
+
+
+def looks_like_photo(path: str) -> bool:
+    """Whether an image has too many levels, or too much colour, for even a mask with soft edges."""
+    try:
+        pixels = np.atleast_3d(read_image(path).pixels)
+    except ShapeclfError:
+        return False
+    levels = pixels.max(axis=2)
+    low, high = int(levels.min()), int(levels.max())
+    between = np.mean(np.abs(levels - (low + high) / 2) < 0.3 * (high - low))
+    is_rich = between > 0.3 or np.mean(np.ptp(pixels, axis=2) > 24) > 0.5
+    return bool(is_rich) and not _is_flat(pixels.sum(axis=2)) and not looks_like_mask(path)
+
+
+def is_copy_or_stranger(mask: str, image: str) -> bool:
+    """Whether a would-be mask has another size than its image, or else nearly its pixels."""
+    try:
+        one, other = (np.atleast_3d(read_image(p).pixels).mean(axis=2) for p in (mask, image))
+    except ShapeclfError:
+        return True
+    return one.shape != other.shape or bool(np.mean(np.abs(one - other) > 12) < 0.002)
+
+
 def could_be_mask_of(mask: str, image: str) -> bool:
     """Whether one file looks like a mask, and another of its size like a picture."""
     try:

@@ -4,18 +4,21 @@ import os
 import re
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.io import formats
 from shapeclf.io.items import Item
 from shapeclf.io.listing import first_image, listing
-from shapeclf.io.masks import looks_like_mask
-from shapeclf.io.names import IMAGE_WORDS, names_masks, part_of, residue, words_of
+from shapeclf.io.masks import is_copy_or_stranger, is_silhouette, looks_like_mask, looks_like_photo
+from shapeclf.io.names import IMAGE_WORDS, names_images, names_masks, part_of, residue, words_of
 
 _MASK = r"(?:cp_)?masks?|labels?|gt|seg|(?:simple )?segmentation"
 MASK_NAME = re.compile(rf"(.+?)[-_. ](?:{_MASK})|(?:masks?|labels?)[-_ ]?(.+)", re.IGNORECASE)
 IMAGE_NAME = re.compile(r"(.+?)[-_. ](?:img|image|raw|rgb)|(?:img|image)[-_ ]?(.+)", re.IGNORECASE)
 BY_PRODUCT = re.compile(r"(.+?)_(?:(?:cp_)?(?:flows|outlines|output|dP)(?:_cp)?\.\w+|seg\.npy)")
+PLAIN = re.compile(r".+[-_. ]masks?\.\w+", re.IGNORECASE)  # Unlike mask3 or 7_label.
+LOOKED_AT = 3
 LOSSY = frozenset({".jpg", ".jpeg"})
 
 
@@ -35,6 +38,19 @@ def _listed(folder: str) -> tuple[list[str], list[str]]:
         return listing(folder)
     except OSError:  # Walking it names the fault.
         return [], []
+
+
+def _is_no_photo(mask: str, image: str) -> bool:
+    return not looks_like_photo(mask)
+
+
+def _marks(mask: str, image: str) -> bool:
+    """Among silhouettes, a file such as ``label_7`` is one more of them."""
+    return looks_like_mask(mask) and not is_silhouette(image)
+
+
+def _is_twin(mask: str, image: str) -> bool:
+    return _marks(mask, image) and not is_copy_or_stranger(mask, image)
 
 
 def beside(folder: str, files: list[str]) -> dict[str, str | None]:
@@ -57,14 +73,21 @@ def beside(folder: str, files: list[str]) -> dict[str, str | None]:
         if formats.suffix_of(owners.get(stem, name)) in LOSSY
         and formats.suffix_of(name) not in LOSSY
     }
-    for name, stem in list(twins.items())[:1]:
-        one, other = (looks_like_mask(os.path.join(folder, n)) for n in (name, owners[stem]))
-        masks |= twins if one and not other else {}
-    # A name such as 7_label may well be that of another photo.
-    vague = [n for n, core in masks.items() if core in owners and "mask" not in n.lower()]
-    vague = [name for name in vague if formats.suffix_of(name) in formats.READABLE]
-    if vague and not looks_like_mask(os.path.join(folder, vague[0])):
-        masks = {name: core for name, core in masks.items() if "mask" in name.lower()}
+    masks = {name: core for name, core in masks.items() if core in owners}
+    masks = {name: c for name, c in masks.items() if formats.suffix_of(name) in formats.READABLE}
+    plain = {name: core for name, core in masks.items() if PLAIN.fullmatch(name)}
+    vague = {name: core for name, core in masks.items() if name not in plain}
+    is_usual = 3 * len(twins) >= sum(formats.suffix_of(name) in LOSSY for name in files)
+    masks = {}
+    for kind, test in (
+        (plain, _is_no_photo),
+        (vague, _marks),
+        (twins if is_usual else {}, _is_twin),
+    ):
+        # Names alone do not tell, so the first few of each kind are looked at.
+        tried = [(name, owners[core]) for name, core in islice(kind.items(), LOOKED_AT)]
+        votes = [test(*(os.path.join(folder, name) for name in pair)) for pair in tried]
+        masks |= kind if 2 * sum(votes) > len(votes) else {}
     for name, core in sorted(masks.items(), key=lambda pair: "mask" not in pair[0].lower()):
         if core in owners and formats.suffix_of(name) in formats.READABLE:
             del pairs[name]
@@ -100,14 +123,13 @@ class MaskFinder:
             twins = [other for other in others if residue(other) == residue(name)]
             is_named = any(IMAGE_WORDS.intersection(words_of(twin)) for twin in twins)
             mirrored = set(_listed(os.path.join(folder, name))[1]).intersection(others)
-            if (
-                is_named
-                or len(mirrored) > 1
-                or (
-                    looks_like_mask(mask) and (twins or self._holds_pictures(folder, files, others))
-                )
-            ):
+            is_wrapped = any(names_images(twin) or part_of(twin) for twin in twins)
+            if is_named or len(mirrored) > 1:
                 found.append(name)
+            elif looks_like_mask(mask):
+                found += [name] * (
+                    is_wrapped or self._holds_pictures(folder, files, twins or others)
+                )
         self.folders += [os.path.join(folder, name) for name in found]
         return found
 
@@ -115,7 +137,7 @@ class MaskFinder:
         """Among silhouettes, a folder called ``masks`` is one more class."""
         below = (first_image(os.path.join(folder, name)) for name in others)
         image = next(filter(None, below), os.path.join(folder, files[0]) if files else None)
-        return image is not None and (not others or not looks_like_mask(image))
+        return image is not None and (not others or not is_silhouette(image))
 
     @staticmethod
     def covers_training(folder: str) -> bool:

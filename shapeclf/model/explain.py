@@ -1,5 +1,6 @@
 """Why one image got its answer, read from the very values that gave it."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 
 from shapeclf._util.parallel import single_threaded
 from shapeclf.features.base import match_name
+from shapeclf.io.collection import find_one
 from shapeclf.io.inputs import as_item
 from shapeclf.io.items import Item
 from shapeclf.io.read import Source
@@ -81,6 +83,8 @@ class Explanation:
         How far the answer is ahead of the runner-up, and where on the image that lies.
     passed
         The checks that found no fault.
+    given
+        What gave the shape, if it was not found in the image.
     file_hash
         The SHA-256 of the model's file, where it was read from one; see `model_hash`.
     """
@@ -97,6 +101,7 @@ class Explanation:
     rival: Step | None = field(default=None, repr=False)
     lead: Lead | None = field(default=None, repr=False)
     passed: tuple[Finding, ...] = field(default=(), repr=False)
+    given: str | None = field(default=None, repr=False)
     file_hash: str | None = field(default=None, repr=False)
 
     @property
@@ -181,6 +186,7 @@ class Explanation:
             "confidence": result.confidence,
             "rule": result.rule,
             "declined": self.declined,
+            **({"given": self.given} if self.given else {}),
             **{name: getattr(result, name) for name in DEVIATION_COLUMNS if self.model.deviation},
             "runner_up": self.runner_up,
             "lead": round(lead.points, 4) if lead else 0.0,
@@ -204,6 +210,8 @@ class Explanation:
         yield f"{self.result.path}: {self.verdict}" if self.result.path else self.verdict
         if self.declined:
             yield f"Declined: {self.declined}."
+        if self.given:
+            yield f"The shape is that of {self.given}."
         if self.worst_place:
             yield self.worst_place
         if self.steps:
@@ -245,7 +253,8 @@ class Explanation:
 
 def explain(model: BaseModel, source: Source | Item) -> Explanation:
     """Classify a file, or an array that is grey, RGB or RGBA, and say why it got its answer."""
-    item = as_item(source)
+    is_named = isinstance(source, str | os.PathLike)
+    item = find_one(str(source)) if is_named else as_item(source)
     with single_threaded():
         [outcome] = classify(model.readable(), [item])
         [result] = outcome.or_raise().results
@@ -253,7 +262,15 @@ def explain(model: BaseModel, source: Source | Item) -> Explanation:
         if result.guess is None:
             pixels = outcome.item.read(WORKING_SIDE).pixels
             return Explanation(model, result, pixels, declined="no shape stands out")
-        return _explain(model, outcome.shapes[0], result)
+        return replace(_explain(model, outcome.shapes[0], result), given=_given(model, item))
+
+
+def _given(model: BaseModel, item: Item) -> str | None:
+    if model.features.isolation is None:
+        return None
+    if isinstance(item.mask, str):
+        return f"the mask {item.mask}"
+    return "its annotated outline" if item.is_outlined else None
 
 
 def _explain(model: BaseModel, shape: Shape, result: Prediction) -> Explanation:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shapeclf._util.output import PathLike
+from shapeclf._util.output import PathLike, say
 from shapeclf._util.parallel import map_batches
 from shapeclf._util.progress import track
 from shapeclf.errors import ShapeclfError
@@ -160,4 +160,5 @@ def predict_paths(
         tables = [stream_table(path, model.names) for path in paths]
         rows = (row for table in tables for row in table.rows)
         return predict_rows(model, rows), "rows of a feature table"
-    return predict_images(model, find_images(paths), jobs=jobs, scheduler=scheduler), "images"
+    items = find_images(paths, warn=say)
+    return predict_images(model, items, jobs=jobs, scheduler=scheduler), "images"

@@ -1,4 +1,4 @@
-"""A field guide: for each class and its nearest rival, a short rule on named features.
+"""A field guide: a short rule on named features for each pair of nearest rivals.
 
 It is evolved from the data beside the model, to describe the classes. It decides nothing.
 """
@@ -98,12 +98,10 @@ def field_guide(model: BaseModel, specimens: Specimens, jobs: int | None = None)
     near = find_copies(exact, [result.signature for result in results], labels).groups
     groups = join_groups([row.item.group for row in rows], exact, near, labels)
 
-    pairs = list(itertools.islice(_rivals(model, matrix, results), MOST_CLASSES))
-    distinct = dict.fromkeys((min(pair), max(pair)) for pair in pairs)
-    told = {pair: _tell_apart(matrix, groups, pair) for pair in distinct}
+    pairs = itertools.islice(_rivals(model, matrix, results), MOST_CLASSES)
     entries, used = [], set[str]()
-    for label, rival in pairs:
-        if (one := told[min(label, rival), max(label, rival)]) is not None:
+    for label, rival in dict.fromkeys((min(pair), max(pair)) for pair in pairs):
+        if (one := _tell_apart(matrix, groups, (label, rival))) is not None:
             rules, score, images = one
             pair = model.classes[label], model.classes[rival]
             entries.append(Entry(*pair, format_lines(rules), score, images))

@@ -16,6 +16,7 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.io.collection import find_images
 from shapeclf.io.guard import check_output
 from shapeclf.io.items import Item
+from shapeclf.io.named import single_item
 from shapeclf.io.owned import check_folder, owned_folder
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import predict_paths, scene_isolation
@@ -96,7 +97,7 @@ def _answers(
         rows, unit = predict_paths(job.model, paths, jobs=jobs, scheduler=scheduler)
         return (Answer([row]) for row in chain.from_iterable(rows)), unit
     _check_model(job)
-    items = find_images(paths, scenes=bool(job.search))
+    items = find_images(paths, scenes=bool(job.search), warn=say)
     named = with_stems(items) if job.crops or job.overlays else ((item, "") for item in items)
     size = 1 if job.search else BATCH_SIZE
     batches = map_batches(job.answer, named, jobs=jobs, scheduler=scheduler, batch_size=size)
@@ -117,7 +118,9 @@ def answer_lines(model: BaseModel, search: Search | None, lines: Iterable[bytes]
     _check_model(job)
     paths = (os.fsdecode(line.rstrip(b"\r\n")) for line in lines)
     # A drawn shape goes first, so that no real one waits for the kernels to load.
-    items = chain([Item("", draw_shape("star"))], (Item(path, path) for path in paths))
+    items = chain(
+        [Item("", draw_shape("star"))], (single_item(p) if p else Item(p, p) for p in paths)
+    )
     batches = map_batches(job.answer, ((item, "") for item in items), jobs=1, batch_size=1)
     next(batches)
     say("Ready for paths, one a line.")

@@ -61,7 +61,8 @@ class Pile(NamedTuple):
 
     def open(self) -> LabelStore:
         """List the shapes, with the labels that they have so far."""
-        found = find_images(self.data, scenes=bool(self.search))
+        doubts: list[str] = []  # With any, the names of folders may not be classes.
+        found = find_images(self.data, bool(self.search), doubts.append)
         items = [_plain(item) for item in self._limited(on_channel(found, self.options.channel))]
         items = list({(one.source, one.region and one.region.box): one for one in items}.values())
         if self.search:
@@ -70,7 +71,7 @@ class Pile(NamedTuple):
             items = _with_kept(items, [row.item for row in read_rows(self.table)])
         if not items:
             raise ShapeclfError(f"No object was found in {self.data}. Try a smaller --min-size.")
-        if self.fresh:
+        if self.fresh or doubts:
             items = [replace(item, label=None) for item in items]
         return LabelStore(self.table, items, self._parts(items))
 

@@ -114,7 +114,7 @@ class Service:
         return reply(record)
 
     def _explanation(self, path: str, query: Naming) -> Explanation:
-        found = explain(self.model, path)
+        found = explain(self.model, Item(path, path))
         return replace(
             found, result=replace(found.result, path=query.name), file_hash=self.file_hash
         )

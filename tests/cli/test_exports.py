@@ -5,8 +5,11 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
-from shapeclf import load
+from shapeclf import ShapeclfError, load
+from shapeclf.cli import main
+from shapeclf.io.collection import find_one
 from tests.naive import exports as naive
 from tests.naive.exports import save, write
 
@@ -15,6 +18,11 @@ QUICK = ("--features", "measures", "--effort", 0.05, "--jobs", 1)
 
 def rows_of(result):
     return list(csv.DictReader(io.StringIO(result.stdout)))
+
+
+def streamed(model, paths):
+    result = CliRunner().invoke(main, ["predict", str(model), "-"], "\n".join(map(str, paths)))
+    return [json.loads(line)["guess"] for line in result.stdout.splitlines()]
 
 
 @pytest.fixture(scope="module")
@@ -81,3 +89,34 @@ def test_evaluate_says_what_a_table_lacks(cli, model, tmp_path):
     for text in ("label,weight\nstar,3\n", "weight,colour\n3,red\n"):
         write(tmp_path / "t.csv", text)
         assert '"path"' in cli("evaluate", model, tmp_path / "t.csv", status=1).stderr
+
+
+def test_a_file_alone_is_read_with_its_mask(cli, model, tmp_path):
+    star, hexagon = (naive.thing(kind, 60, 60, 40, 1, (120, 120)) for kind in ("star", "hexagon"))
+    save(image := tmp_path / "1.png", np.uint8(hexagon.mask) * 150 + 50)
+    assert load(model).predict(image).guess == "hexagon"
+    save(tmp_path / "1_mask.png", star.mask)
+    [row] = rows_of(cli("predict", model, tmp_path, "-j", 1))
+    assert row["guess"] == "star" and rows_of(cli("predict", model, image, "-j", 1)) == [row]
+    assert streamed(model, [image]) == ["star"]
+    text = cli("explain", model, image).stdout
+    assert "star, by rule" in text and f"that of the mask {tmp_path / '1_mask.png'}" in text
+
+
+@pytest.mark.parametrize("form", ["polygons", "ids"])
+def test_an_objects_name_leads_to_its_outline(cli, model, tmp_path, form):
+    """The image is blank, so only the outlines can give the classes."""
+    things = naive.scene(0)
+    save(image := tmp_path / "images/a/s.png", np.zeros_like(things[0].mask, np.uint8))
+    if form == "ids":
+        ids = sum(number * one.mask for number, one in enumerate(things, 1))
+        save(tmp_path / "masks/a/s.png", np.uint16(ids))
+    else:
+        naive.coco(tmp_path / "annotations/all.json", {"s": things}, "polygon")
+    rows = rows_of(cli("predict", model, tmp_path, "-j", 1))
+    names, wanted = [row["path"] for row in rows], [one.label for one in things]
+    assert [row["guess"] for row in rows] == streamed(model, names) == wanted
+    assert [load(model).explain(name).guess for name in names] == wanted
+    assert find_one(names[1], tmp_path).is_outlined
+    with pytest.raises(ShapeclfError, match=r"holds 6 marked objects.*#xywh="):
+        find_one(str(image), tmp_path)

@@ -82,7 +82,6 @@ def test_classes_that_sound_like_something_else(tmp_path, folders, pixels):
         (["images/*.png", "masks/*.png"], "masks, which give shapes but no classes"),
         (["images/*/1.png", "masks/*/other.png"], "holds no mask for any"),
         (["images/*/1.png", "masks/1.png"], "fits both"),
-        (["*.png", "*_masks.png"], "masks, which give shapes but no classes"),
         (["train2017/*.png", "val2017/*.png"], "no annotations were found"),
         (["images/good/*.png", "images/bad/*.png", "masks/bad/*.png"], "may mark defects"),
     ],

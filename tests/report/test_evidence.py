@@ -194,7 +194,9 @@ def test_the_field_guide_comes_only_with_data(cli, template_model, shape_folder,
     cli("report", template_model, shape_folder, "--html", tmp_path / "page.html", "-j", 1)
     guide = re.search('id="guide".*?</section>', (tmp_path / "page.html").read_text(), re.DOTALL)[0]
     assert "A description, not the reason" in guide and "match." not in guide
-    assert len(scores := re.findall(r"([\d.]+)% held out, of 40 images", guide)) == 4
+    pairs = [frozenset(pair) for pair in re.findall(r"<h4>(\w+) <span>or</span> (\w+)", guide)]
+    assert len(set(pairs)) == len(pairs) and len(frozenset().union(*pairs)) == 4
+    assert len(scores := re.findall(r"([\d.]+)% held out, of 40 images", guide)) == len(pairs)
     assert min(map(float, scores)) > 90
     assert 'id="guide"' not in page(load(template_model), "")
 
