@@ -87,4 +87,11 @@ def _exiting_on_terminate() -> Iterator[None]:
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="shapeclf")
 def main() -> None:
-    """Turn a folder of labelled shape images into a classifier that a person can read."""
+    """Turn a folder of labelled shape images into a classifier that a person can read.
+
+    \b
+    To see it work:     demo
+    To classify:        evolve-rules, predict, explain
+    To inspect:         the same, from a folder of good parts
+    To label and serve: review, serve
+    """

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shapeclf._util.output import atomic_file, is_stream, safe_text, say
+from shapeclf.cli import _help
 from shapeclf.cli import _options as options
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.guard import check_output
@@ -21,7 +22,15 @@ if TYPE_CHECKING:
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
-@click.command(context_settings={"show_default": True})
+@click.command(
+    cls=_help.Grouped,
+    headings={
+        "The grid descriptor": "--angles --template --template-size --rotations --alpha --grid "
+        "--cost --engine --plot",
+        "Running": _help.RUNNING,
+    },
+    context_settings={"show_default": True},
+)
 @options.images
 @options.output("Write the table here, and its settings in FILE.settings.json.", metavar="FILE")
 @click.option(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shapeclf._util.output import say
-from shapeclf.cli import _isolation, _training
+from shapeclf.cli import _help, _isolation, _training
 from shapeclf.cli import _options as options
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.guard import check_output
@@ -42,7 +42,17 @@ def _of_bank(path: str, channel: int | None) -> tuple[dict[str, Any], "Seen"]:
     return settings | {"channel": channel or model.features.channel}, model.record.seen
 
 
-@click.command(context_settings={"show_default": True})
+@click.command(
+    cls=_help.Grouped,
+    headings={
+        "What rules may use": "--features --exclude --max-conditions --bank --pixel-size",
+        "Finding the object": _help.FINDING,
+        "What templates ignore": _help.POSES,
+        "Declining": "--min-confidence --decline-rate",
+        "Running": f"--cv --effort {_help.RUNNING}",
+    },
+    context_settings={"show_default": True},
+)
 @click.argument("data", type=click.Path(readable=False))
 @options.output("The model file to write.", required=True, metavar="MODEL")
 @click.option(

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from shapeclf._util.output import say
+from shapeclf.cli import _help
 from shapeclf.cli import _options as options
 from shapeclf.errors import ShapeclfError
 
@@ -15,7 +16,15 @@ def _range(ctx: click.Context, param: click.Parameter, ends: tuple) -> tuple[flo
     return ends[0], ends[-1]
 
 
-@click.command(context_settings={"show_default": True})
+@click.command(
+    cls=_help.Grouped,
+    headings={
+        "Size and pose": "--radius --jitter --scale --rotation --shift",
+        "Appearance": "--outline --blur --noise --invert",
+        "Running": _help.RUNNING,
+    },
+    context_settings={"show_default": True},
+)
 @click.argument("folder", metavar="DIR", type=click.Path())
 @click.option(
     "--shapes",

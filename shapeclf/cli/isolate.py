@@ -6,14 +6,22 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shapeclf._util.output import say
-from shapeclf.cli import _isolation, _objects
+from shapeclf.cli import _help, _isolation, _objects
 from shapeclf.cli import _options as options
 
 if TYPE_CHECKING:
     from shapeclf.segment.objects import Search
 
 
-@click.command(context_settings={"show_default": True})
+@click.command(
+    cls=_help.Grouped,
+    headings={
+        "Finding the object": _help.FINDING,
+        "Scenes": _help.SCENES,
+        "Running": _help.RUNNING,
+    },
+    context_settings={"show_default": True},
+)
 @options.images
 @options.output("The folder to write.", required=True, metavar="DIR")
 @_isolation.polarity

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from shapeclf.cli import _objects
+from shapeclf.cli import _help, _objects
 from shapeclf.cli import _options as options
 
 if TYPE_CHECKING:
@@ -16,7 +16,14 @@ DECLINED = 3  # The exit status under --strict.
 PATH = click.Path(path_type=Path, readable=False)
 
 
-@click.command()
+@click.command(
+    cls=_help.Grouped,
+    headings={
+        "Scenes": f"{_help.SCENES} --overlay --counts",
+        "Another camera": "--pixel-size --channel",
+        "Running": _help.RUNNING,
+    },
+)
 @click.argument("model_file", metavar="MODEL", type=click.Path(readable=False))
 @options.images
 @options.output(metavar="FILE")

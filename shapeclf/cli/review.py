@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shapeclf._util.output import say
-from shapeclf.cli import _isolation, _objects, _web
+from shapeclf.cli import _help, _isolation, _objects, _web
 from shapeclf.cli import _options as options
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.guard import check_output
@@ -25,7 +25,15 @@ def _beside(data: str, ending: str) -> Path:
     return path.parent / f"{path.name if path.is_dir() else path.stem}{ending}"
 
 
-@click.command()
+@click.command(
+    cls=_help.Grouped,
+    headings={
+        "Scenes": _help.SCENES,
+        "Finding the object": _help.FINDING,
+        "Listening": "--port --host --allow-host --no-browser",
+        "Running": _help.RUNNING,
+    },
+)
 @click.argument("data", type=click.Path(readable=False))
 @options.output("The table of labels.  [default: DATA-labels.csv]", metavar="TABLE")
 @click.option(

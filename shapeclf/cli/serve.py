@@ -7,14 +7,21 @@ from typing import TYPE_CHECKING
 import click
 
 from shapeclf._util.output import say
-from shapeclf.cli import _objects, _web
+from shapeclf.cli import _help, _objects, _web
 from shapeclf.cli import _options as options
 
 if TYPE_CHECKING:
     from shapeclf.segment.objects import Search
 
 
-@click.command()
+@click.command(
+    cls=_help.Grouped,
+    headings={
+        "Declining": "--min-confidence --decline-rate",
+        "Scenes": _help.SCENES,
+        "Another camera": "--pixel-size --channel",
+    },
+)
 @click.argument("model_file", metavar="MODEL", type=click.Path(readable=False))
 @_web.port(8000, "The port; 0 takes a free one.")
 @_web.host

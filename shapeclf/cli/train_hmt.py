@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shapeclf._util.output import is_stream, say
+from shapeclf.cli import _help, _training
 from shapeclf.cli import _options as options
-from shapeclf.cli import _training
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.guard import check_output
 
@@ -27,7 +27,19 @@ def _amount(name: str, most: float, help: str) -> Any:
     return click.option(name, type=click.FloatRange(0, most, min_open=True), metavar="X", help=help)
 
 
-@click.command(context_settings={"show_default": True})
+@click.command(
+    cls=_help.Grouped,
+    headings={
+        "Elements": "--elements --element-size --image-size --alpha --hard",
+        "Finding the object": _help.FINDING,
+        "What templates ignore": _help.POSES,
+        "Declining": "--min-confidence",
+        "Mini-VGG": "--layer --non-intersecting --dont-care --device",
+        "Running": "--epochs --patience --batch-size --element-rate --rate --checkpoint "
+        + _help.RUNNING,
+    },
+    context_settings={"show_default": True},
+)
 @click.argument("data", type=click.Path(readable=False))
 @options.output("The model file to write.", required=True, metavar="MODEL")
 @click.option(
