@@ -22,8 +22,7 @@ BYTES = 13_500_000  # Of all that is stored.
 MOST_PARTS = 320
 FOLDS = 8  # For the band.
 PASSING = 0.95  # The quantile of held-out parts, a little over which the limits lie.
-ROOM = 1.12  # New batches differ more than held-out parts do.
-BAND_ROOM = 2.0  # The worst pixel has a long tail, of dust and glints.
+ROOM = 0.45  # For new batches: how far over, as a share of the way there from the median.
 LEAST_MISFIT, LEAST_EXCESS = 14.0, 20.0  # No limit is so tight that focus or noise would pass it.
 ANYWHERE = 1.5  # What the misfit that is usual anywhere counts for, against a place's own.
 STRAY = 1.5  # The deviation from which a part is taken to be in the wrong folder.
@@ -133,7 +132,7 @@ def _patches(
         return replace(whole, level=round(level, 4)), np.array(worst)
 
     worst = scored(1, 0.01)[1][is_kept]
-    factor = min(ROOM * np.quantile(worst, PASSING), 2 * np.median(worst))
+    factor = min(_past_most(worst), 2 * np.median(worst))
     return scored(_widened(factor, groups), LEAST_MISFIT)
 
 
@@ -152,9 +151,15 @@ def _band(
         for fold in range(FOLDS)
     ]
     worst = np.array([others[f].excess(p.sharp).max() for f, p in zip(folds, parts, strict=True)])
-    limit = _widened(BAND_ROOM * np.quantile(worst[is_kept], PASSING), groups)
+    limit = _widened(_past_most(worst[is_kept]), groups)
     limit = round(max(limit, LEAST_EXCESS), 2)
     return Band(lows.min(axis=0), highs.max(axis=0), limit), worst / limit
+
+
+def _past_most(scores: np.ndarray) -> float:
+    """A limit over most good parts. A long tail, as of dust and glints, gets more room."""
+    median, most = np.quantile(scores, (0.5, PASSING))
+    return float(most + ROOM * (most - median))
 
 
 def _widened(limit: float, groups: np.ndarray) -> float:
