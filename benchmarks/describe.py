@@ -39,28 +39,28 @@ def loop_rate(files):
 def speed(work, images):
     cores, shapes = count_jobs(None), work / "shapes"
     seconds, _ = run("generate", shapes, "--count", images // 4)
-    yield f"`generate`, {images:,} images", f"{images / seconds:,.0f} a second", "2,000"
+    yield f"`generate`, {images:,} images", f"{images / seconds:,.0f} a second"
     files = sorted(shapes.glob("*/*.png"))
     run("describe", files[0])  # Compiles the kernels, if that has not been done.
 
     with ProcessPoolExecutor(cores) as pool:
         loop = sum(pool.map(loop_rate, [files[:: len(files) // SAMPLE]] * cores))
-    yield f"`cv2.matchTemplate` loop on {cores} cores", f"{loop:.1f} images a second", ""
+    yield f"`cv2.matchTemplate` loop on {cores} cores", f"{loop:.1f} images a second"
     seconds, megabytes = best_of(3, "describe", shapes, "-o", work / "all.csv", "--force")
-    yield f"`describe`, {images:,} PNG files on {cores} cores", f"{seconds:.2f} s", ""
-    yield "... against the loop", f"{images / seconds / loop:.0f}×", "80×"
-    yield "... memory of all its processes", f"{megabytes:.0f} MB", "400 MB"
+    yield f"`describe`, {images:,} PNG files on {cores} cores", f"{seconds:.2f} s"
+    yield "... against the loop", f"{images / seconds / loop:.0f}×"
+    yield "... memory of all its processes", f"{megabytes:.0f} MB"
     alone, _ = best_of(2, "describe", shapes, "-o", work / "one.csv", "--force", "--jobs", 1)
     assert filecmp.cmp(work / "all.csv", work / "one.csv", shallow=False)
-    yield "... against `--jobs 1`", f"{alone / seconds:.2f}×", ""
+    yield "... against `--jobs 1`", f"{alone / seconds:.2f}×"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--images", type=int, default=10_000, help="files of the default size")
     options = parser.parse_args()
-    print("| Measure | Result | Target |\n|---|---|---|")
-    print(f"| `shapeclf --help` | {best_of(5, '--help')[0]:.2f} s | 0.2 s |")
+    print("| Measure | Result |\n|---|---|")
+    print(f"| `shapeclf --help` | {best_of(5, '--help')[0]:.2f} s |")
     with tempfile.TemporaryDirectory() as work:
         for row in speed(Path(work), options.images):
             print("|", " | ".join(row), "|", flush=True)

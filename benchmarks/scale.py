@@ -71,12 +71,8 @@ def stream(work, options):
         short, small = measured(work, options.size, command, few, 2)
         seconds, megabytes = measured(work, options.size, command, many, 2)
         title = f"`{command}`, {many:,} images of {options.size} px against {few:,}"
-        yield f"{title}: time", f"{seconds / short:.1f}× ({seconds:.1f} s)", "11×"
-        yield (
-            "... memory of all processes",
-            f"{megabytes / small:.2f}× ({megabytes:.0f} MB)",
-            "1.3×",
-        )
+        yield f"{title}: time", f"{seconds / short:.1f}× ({seconds:.1f} s)"
+        yield ("... memory of all processes", f"{megabytes / small:.2f}× ({megabytes:.0f} MB)")
 
 
 def cores(work, options):
@@ -85,7 +81,7 @@ def cores(work, options):
         if command != "evaluate":
             assert filecmp.cmp(work / f"{command}-1.csv", work / f"{command}-2.csv", shallow=False)
         title = f"`{command}`, {options.images:,} images: two cores against one"
-        yield title, f"{one / two:.2f}× ({two:.1f} s against {one:.1f} s)", "1.7×"
+        yield title, f"{one / two:.2f}× ({two:.1f} s against {one:.1f} s)"
 
 
 def pixels(work, options):
@@ -100,19 +96,19 @@ def pixels(work, options):
     rows = list(csv.DictReader(table.read_text().splitlines()))
     right = sum(Path(row["path"]).parent.name == row["guess"] for row in rows)
     title = f"`predict` at {options.megapixels:g} megapixels, PNG and JPEG"
-    yield title, f"{right} of {len(rows)} right", "all"
-    yield "... on one core", f"{seconds / len(rows):.2f} s an image, {megabytes:.0f} MB", ""
+    yield title, f"{right} of {len(rows)} right"
+    yield "... on one core", f"{seconds / len(rows):.2f} s an image, {megabytes:.0f} MB"
 
 
 def train(work, options):
     model = work / "idx.model"
     seconds, megabytes = run("evolve-rules", options.idx, "-o", model)
-    yield f"`evolve-rules` on {options.idx.name}: time", f"{seconds:.0f} s", "300 s"
-    yield "... memory of all processes", f"{megabytes:.0f} MB", "4,000 MB"
+    yield f"`evolve-rules` on {options.idx.name}: time", f"{seconds:.0f} s"
+    yield "... memory of all processes", f"{megabytes:.0f} MB"
     command = [sys.executable, "-c", "from shapeclf.cli import main; main()", "evaluate"]
     scores = json.loads(subprocess.check_output([*command, model, options.idx, "--json"]))
     result = f"{scores['accuracy']:.1%}, at size {scores['size']}"
-    yield f"... accuracy on {scores['images']:,} test images", result, ""
+    yield f"... accuracy on {scores['images']:,} test images", result
 
 
 PARTS = {part.__name__: part for part in (stream, cores, pixels, train)}
@@ -133,7 +129,7 @@ def main():
     parts = options.parts or [name for name in PARTS if options.idx or name != "train"]
     if set(parts) - set(PARTS) or ("train" in parts and not options.idx):
         parser.error(f"the parts are {', '.join(PARTS)}, and train needs --idx")
-    print("| Measure | Result | Target |\n|---|---|---|")
+    print("| Measure | Result |\n|---|---|")
     with tempfile.TemporaryDirectory() as work:
         for part in parts:
             for row in PARTS[part](Path(work), options):

@@ -8,12 +8,17 @@ or large. The peer is HOG with an SVM, as a process of its own. Prints a Markdow
 
 import argparse
 import tempfile
+import time
 from contextlib import chdir
 from functools import cache
 from pathlib import Path
 
 from markdown_table import print_header, print_row
+from PIL import Image
 from processes import run
+from servers import Client, listening
+
+from shapeclf.synth.parts import write_parts
 
 FLOOR = """
 import multiprocessing, pathlib, sys
@@ -61,6 +66,26 @@ def inputs(many):
     }
 
 
+def draw_others():
+    """Good parts to inspect, small and large, and a table of boxes in scenes of 100 shapes."""
+    for name, count, side in (
+        ("1 part", 1, 512),
+        ("100 parts", 100, 512),
+        ("10 × 4 MP parts", 10, 2048),
+    ):
+        write_parts(Path(name, "good"), "lever", "good", count, 100 + count, side)
+    Path("10 scenes").mkdir()
+    files, rows = sorted(Path("100").glob("*/*.png")), ["path,label,xmin,ymin,xmax,ymax"]
+    for turn in range(10):
+        scene = Image.new("L", (2100, 2100))
+        for place, file in enumerate(files):
+            x, y = 210 * (place % 10), 210 * (place // 10)
+            scene.paste(Image.open(file).rotate(9 * turn), (x, y))
+            rows.append(f"10 scenes/{turn}.png,{file.parent.name},{x},{y},{x + 210},{y + 210}")
+        scene.save(f"10 scenes/{turn}.png")
+    Path("boxes.csv").write_text("\n".join(rows))
+
+
 def cases(many):
     """Yield a title, the input folder, the command's words or Python code, and the peer's job."""
     folders, bulk, wide = list(inputs(many)), f"{many:,}", "990 of 99 classes"
@@ -90,6 +115,23 @@ def cases(many):
         yield f"rules, model of {name}", None, ("rules", model), None
         yield "report --html", name, ("report", model, name, "--html", "page.html", "--force"), None
 
+    against = ("evaluate", "100.model", bulk, "--against", f"{bulk}.model")
+    yield "evaluate --against", bulk, against, None
+    yield (
+        "evolve-rules --cost",
+        "100",
+        ("evolve-rules", "100", *new, "--cost", "star6:heptagon=9"),
+        None,
+    )
+    yield "evolve-rules, 1,000 boxes", "10 scenes", ("evolve-rules", "boxes.csv", *new), None
+    yield "evaluate, 1,000 boxes", "10 scenes", ("evaluate", "100.model", "boxes.csv"), None
+    for name in ("100 parts", "10 × 4 MP parts"):
+        yield "evolve-rules, good only", name, ("evolve-rules", name, "-o", f"{name}.model"), None
+        yield "predict, inspecting", name, ("predict", f"{name}.model", name, *new), None
+    part = ("100 parts.model", "1 part/good/good-000.png")
+    yield "predict, inspecting", "1 part", ("predict", *part), None
+    yield "explain -o, inspecting", "1 part", ("explain", *part, "-o", "why.png", "--force"), None
+
     model, image = "shapeclf.load('100.model')", "'1/star6/0000.png'"
     yield "load", None, model, None
     for method in ("predict", "explain", "objects"):
@@ -108,11 +150,32 @@ def seconds(*arguments, again=True, **settings):
     return min(first, run(*arguments, **settings)[0]) if again and first < 3 else first
 
 
+def routes():
+    """Yield the seconds until ``serve`` first answers, and the best of three calls to a route."""
+    started = time.perf_counter()
+    with listening("serve", "100.model") as (_, port):
+        connection = Client(port).connection
+
+        def call(route, name):
+            before = time.perf_counter()
+            connection.request("POST", route, Path(name, "star6/0000.png").read_bytes())
+            response = connection.getresponse()
+            assert response.read() and response.status == 200
+            return time.perf_counter() - before
+
+        call("/predict", "1")
+        yield "serve, to its first answer", "1", time.perf_counter() - started
+        for route in ("/predict", "/predict?objects=true", "/explain", "/explain.png"):
+            for name in ("1", "1 × 12 MP"):
+                yield f"POST {route}", name, min(call(route, name) for _ in range(3))
+
+
 def sweep(many):
     print_header("Call", "Images", "Seconds", "Floor", "× floor", "Peer", "Peer ÷ ours")
     for seed, (name, options) in enumerate(inputs(many).items()):
         taken = run("generate", name, *options, "--seed", 100 + seed)[0]
         print_row("`generate`", name, f"{taken:.2f}", "", "", "", "")
+    draw_others()
     floor = cache(lambda name: seconds(name, code=FLOOR))
 
     @cache
@@ -128,6 +191,9 @@ def sweep(many):
         theirs = peer(rival[0], name, rival[1]) if rival else None
         rivals = [f"{theirs:.2f}", f"{theirs / taken:.1f}"] if theirs else ["", ""]
         print_row(f"`{title}`", name or "", f"{taken:.2f}", *bounds, *rivals)
+
+    for title, name, taken in routes():
+        print_row(f"`{title}`", name, f"{taken:.3f}", "", "", "", "")
 
     firsts = {
         "predict": ("predict", "100.model", "1"),
