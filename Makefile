@@ -20,7 +20,7 @@ test: .venv/installed-dev
 quick: .venv/installed-dev
 	$(BIN)/pytest -m quick --ignore tests/nn --ignore shapeclf/nn
 
-docs: .venv/installed
+docs: .venv/installed-dev
 	$(BIN)/python docs/build.py
 
 .venv/pyvenv.cfg:
