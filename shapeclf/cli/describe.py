@@ -135,7 +135,7 @@ def command(
         settings = TableSettings.all_of(_feature_set(features, grid))
     if channel:
         settings = replace(settings, features=replace(settings.features, channel=channel))
-    items = on_channel(find_images(images), settings.features.channel)
+    items = on_channel(find_images(images, warn=say), settings.features.channel)
     if plot:
         _plot(grid, first := next(items), plot)
         items = chain([first], items)

@@ -20,6 +20,12 @@ FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 @options.output("Also draw the evidence on the image: PNG, JPEG, SVG or PDF.", metavar="FILE.png")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every place.")
 @click.option(
+    "--data",
+    type=click.Path(readable=False),
+    metavar="DATA",
+    help="Read the image as this folder, table or export gives it, with its mask or outline.",
+)
+@click.option(
     "--pixel-size",
     metavar="LENGTH",
     help="The width of a pixel, such as 0.05mm, if the camera is another.  [default: the model's]",
@@ -31,6 +37,7 @@ def command(
     image: str,
     output: Path | None,
     as_json: bool,
+    data: str | None,
     pixel_size: str | None,
     channel: int | None,
     force: bool,
@@ -45,17 +52,20 @@ def command(
     Examples:
       shapeclf explain parts.model photo.jpg
       shapeclf explain parts.model photo.jpg -o why.png
+      shapeclf explain cells.model set/images/a/7.png --data set
       shapeclf explain parts.model stack.tif --json --channel 2 --pixel-size 0.04mm
     """
+    from shapeclf.io.collection import find_one
     from shapeclf.model.explain import explain
     from shapeclf.model.scale import with_pixel_size
     from shapeclf.model.storage import load
 
     if output and output.suffix.lower() not in ("", *FORMATS):
         raise click.BadParameter(f"end the name in {', '.join(FORMATS)}.", param_hint="-o")
-    check_output(output, force, [model_file, image])
+    check_output(output, force, [model_file, image, *filter(None, [data])])
     model = load(model_file, channel).readable()
-    explanation = explain(with_pixel_size(model, pixel_size) if pixel_size else model, image)
+    model = with_pixel_size(model, pixel_size) if pixel_size else model
+    explanation = explain(model, find_one(image, data))
     with open(model_file, "rb") as file:
         explanation = replace(
             explanation, file_hash=hashlib.file_digest(file, "sha256").hexdigest()
