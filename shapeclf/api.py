@@ -8,6 +8,7 @@ import msgspec
 
 from shapeclf._util.parallel import single_threaded
 from shapeclf.io.inputs import Images, as_item, as_items
+from shapeclf.io.named import named_item
 from shapeclf.io.read import Source
 from shapeclf.model import scale, storage
 from shapeclf.model.model import BaseModel
@@ -16,7 +17,7 @@ from shapeclf.model.prediction import ObjectPrediction, Prediction
 from shapeclf.segment.objects import Search
 
 if TYPE_CHECKING:
-    from shapeclf.model.explain import Explanation
+    from shapeclf.model.explanation import Explanation
 
 
 def load(path: str | os.PathLike[str]) -> "Model":
@@ -79,7 +80,10 @@ class Model(BaseModel, frozen=True):
             Whether the image is a label mask, with an object an id. By default its values tell.
         """
         with single_threaded():
-            [outcome] = classify(self, [as_item(image)], Search(min_size, split, gap, labels))
+            item = (
+                named_item(str(image)) if isinstance(image, str | os.PathLike) else as_item(image)
+            )
+            [outcome] = classify(self, [item], Search(min_size, split, gap, labels))
         return [one for one in outcome.or_raise().results if isinstance(one, ObjectPrediction)]
 
     def rules(self, size: int | None = None) -> str:

@@ -21,7 +21,7 @@ from shapeclf.io.inputs import Images, as_items, is_one_array
 from shapeclf.io.items import Item
 from shapeclf.io.read import Source
 from shapeclf.model.costs import parse_costs
-from shapeclf.model.explain import Explanation
+from shapeclf.model.explanation import Explanation
 from shapeclf.model.prediction import Prediction
 from shapeclf.model.probabilities import predict_proba
 from shapeclf.train.fit import fit

@@ -157,7 +157,8 @@ def _images_at(path: str, scenes: bool, warn: Warn | None) -> Iterator[Item]:
     elif is_table(path) or is_archive(path):
         rows = of_table(CsvTable(path), None).rows(set(PARTS))
     else:
-        return iter([file_item(path)] if scenes else each_object(named_item(path)))
+        item = named_item(path)
+        return iter([item] if scenes else each_object(item))
     items = (row.item for row in rows)
     if not scenes:
         return items

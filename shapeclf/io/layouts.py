@@ -261,7 +261,7 @@ def of_table(table: CsvTable, names: Sequence[str] | None) -> Layout:
     rows: Callable[[], Iterator[Row]]
     if names:
         ignored = f" (not features: {', '.join(table.ignored)})" if table.ignored else ""
-        kind = f"a feature table of {len(names)} columns{ignored}"
+        kind = f"a feature table of {len(names)} column{'s' * (len(names) > 1)}{ignored}"
         rows = lambda: table.rows(names, locate=True)  # noqa: E731
     elif "path" not in table.roles:
         raise ShapeclfError(

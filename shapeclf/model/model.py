@@ -17,6 +17,7 @@ from shapeclf.model.classifier import Classifier, ModelSize, rule_features, size
 from shapeclf.model.prediction import Prediction
 from shapeclf.model.record import Record
 from shapeclf.rules import tree
+from shapeclf.rules.tree import Compare
 from shapeclf.segment.shape import Shape
 
 MAX_SIZES = 1000
@@ -94,6 +95,14 @@ class BaseModel(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
     def is_inspector(self) -> bool:
         """Whether its rules, and not a check, stop what deviates."""
         return self.deviation is not None and self.deviation_limit is None
+
+    @property
+    def stopping_deviation(self) -> float:
+        """The least deviation that a rule or check tests for, which costs and edits move from 1."""
+        name = self.deviation and self.deviation.name
+        tests = (one for one in tree.conditions(self.classifier.rules) if isinstance(one, Compare))
+        limits = [one.value for one in tests if one.feature == name] + [self.deviation_limit]
+        return min((limit for limit in limits if limit is not None and limit > 0), default=1.0)
 
     def features_of(self, classifier: Classifier) -> FeatureSet | None:
         """Every feature that one size of this model can compute."""
@@ -202,6 +211,7 @@ class BaseModel(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
                 confidence if self.classifier.calibration else None,
                 line + 1 if self.is_readable else None,
                 row,
+                deviation=float(str(row[self.names.index(kind.name)])) if kind else None,
             )
             for row, sight, answer, line, confidence, is_strange in zip(
                 values, sights, *(column.tolist() for column in decisions), strict=True

@@ -44,6 +44,8 @@ def classify(
         item, found = outcome.item, outcome.results
         if outcome.scene:
             found = list(map(_placed, found, outcome.scene.objects))
+        if item.region and found and model.deviation:
+            found = [_moved(one, *item.crop_box()[:2]) for one in found]
         known: dict[str, Any] = {"path": item.path, "label": item.label, "error": outcome.error}
         if fingerprints and outcome.shapes:
             known["fingerprint"] = fingerprint(outcome.shapes[0].image)

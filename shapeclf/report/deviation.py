@@ -13,7 +13,7 @@ from shapeclf.segment.windows import as_grey
 
 SIDE, CLOSE_UP = 512, 192  # Pixels along the longer side of a map, and of a patch.
 AROUND = 4  # Pixels of the patterns that are shown beyond a patch.
-HEATS = (0.7, 1.0, 1.3)  # Deviations at which the heat is unseen, amber and red.
+HEATS = (0.7, 1.0, 1.3)  # Shares of the limit at which the heat is unseen, amber and red.
 AMBER, RED, INK = (255, 176, 0), (232, 30, 13), (24, 50, 92)
 HIT, MISS, FREE = INK, (255, 255, 255), AMBER
 ELEMENT_KEY = "Blue must be material and white empty; amber may be either"
@@ -27,14 +27,14 @@ class Views(NamedTuple):
     closest: np.ndarray
 
 
-def views(kind: Deviation, shape: Shape) -> Views:
+def views(kind: Deviation, shape: Shape, limit: float) -> Views:
     """Draw what the deviation of one part comes from. The patches are upright on the part."""
     found = kind.inspect(shape)
     ours = in_colour(found.part.small, found.part.patterns[5:])
     theirs = in_colour(
         kind.patches.pictures[found.closest], kind.patches.patterns[found.closest, 5:]
     )
-    return Views(_heat(kind, shape, found), *(_close_up(one, found) for one in (ours, theirs)))
+    return Views(_heat(kind, shape, found, limit), _close_up(ours, found), _close_up(theirs, found))
 
 
 def _close_up(picture: np.ndarray, found: Inspection) -> np.ndarray:
@@ -43,7 +43,7 @@ def _close_up(picture: np.ndarray, found: Inspection) -> np.ndarray:
     return cv2.resize(patch, (CLOSE_UP, CLOSE_UP), interpolation=cv2.INTER_CUBIC)
 
 
-def _heat(kind: Deviation, shape: Shape, found: Inspection) -> np.ndarray:
+def _heat(kind: Deviation, shape: Shape, found: Inspection, limit: float) -> np.ndarray:
     """The window's part of the image in grey, under the deviation of each place."""
     window, (rows, columns) = kind.window, kind.window.zone.shape
     corners = np.array([(0, 0), (columns, 0), (0, rows), (columns, rows)])
@@ -68,6 +68,7 @@ def _heat(kind: Deviation, shape: Shape, found: Inspection) -> np.ndarray:
         laid(np.pad(found.of_patches, 1, "edge"), PATCH / 2 - CELL, CELL),
         laid(of_band / kind.band.limit, 0.5 / window.finer, 1 / window.finer),
     )
+    heat /= limit
     colours = np.dstack([np.interp(heat, HEATS[1:], ends) for ends in zip(AMBER, RED, strict=True)])
     cover = np.interp(heat, HEATS, (0, 0.45, 0.6))[..., None]
     base = cv2.normalize(grey, grey, 70, 255, cv2.NORM_MINMAX)[..., None]
@@ -78,10 +79,10 @@ def _heat(kind: Deviation, shape: Shape, found: Inspection) -> np.ndarray:
     return picture
 
 
-def element(kind: Deviation) -> np.ndarray:
+def element(kind: Deviation, limit: float) -> np.ndarray:
     """An outline's band as a hit-or-miss element: where the other tone would pass the limit."""
-    band = kind.band
-    is_dark, is_bright = band.high + band.limit < BRIGHT, band.low - band.limit > DARK
+    band, room = kind.band, limit * kind.band.limit
+    is_dark, is_bright = band.high + room < BRIGHT, band.low - room > DARK
     border = kind.patches.pictures[0][[0, -1]]
     hits, misses = (is_dark, is_bright)[:: 1 if np.median(border) > (DARK + BRIGHT) / 2 else -1]
     picture = np.full((*hits.shape, 3), FREE, np.uint8)

@@ -18,7 +18,7 @@ from shapeclf._util.host import ignoring_warnings
 from shapeclf._util.output import PathLike, atomic_file, safe_text
 from shapeclf.features.base import Mark, match_name
 from shapeclf.features.templates.contrast import PUNISH, REWARD
-from shapeclf.model.explain import Explanation, Step
+from shapeclf.model.explanation import Explanation, Step
 from shapeclf.model.lead import SQUARES, Lead
 from shapeclf.report.deviation import AMBER, ELEMENT_KEY, RED, element, views
 from shapeclf.rules import tree
@@ -148,14 +148,14 @@ def _inspected(explanation: Explanation) -> list[Panel]:
         return []
     if (limit := model.deviation_limit) is not None and (result.deviation or 0) <= limit:
         return []
-    heat, worst, closest = views(kind, explanation.shape)
+    heat, worst, closest = views(kind, explanation.shape, model.stopping_deviation)
     panels = [
         Panel("Where it deviates", "The ring is on the worst place", heat, is_main=True),
         Panel("The worst patch", "turned to lie as the good parts do", worst),
         Panel("The closest good patch", "at the same place", closest),
     ]
     if kind.window.is_outline:
-        panels.append(Panel("The tolerance", ELEMENT_KEY, element(kind)))
+        panels.append(Panel("The tolerance", ELEMENT_KEY, element(kind, model.stopping_deviation)))
     return panels
 
 

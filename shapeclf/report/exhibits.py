@@ -148,7 +148,8 @@ def collect_exhibits(
 def _views(model: BaseModel, item: Item) -> tuple[str, ...]:
     assert model.deviation
     [outcome] = process([item], model.features.isolation, list)
-    pictures = (one for shape in outcome.shapes for one in views(model.deviation, shape))
+    limit = model.stopping_deviation
+    pictures = (one for shape in outcome.shapes for one in views(model.deviation, shape, limit))
     return tuple(address(Image.fromarray(picture), VIEW_SIDE, True) for picture in pictures)
 
 

@@ -102,7 +102,8 @@ def _standard(model: BaseModel) -> tuple[str, str] | None:
         return None
     if kind.window.is_outline:
         caption = f"The tolerance, as a hit-or-miss element. {deviation.ELEMENT_KEY}."
-        return caption, address(Image.fromarray(deviation.element(kind)), MOSAIC_SIDE)
+        element = deviation.element(kind, model.stopping_deviation)
+        return caption, address(Image.fromarray(element), MOSAIC_SIDE)
     mean = Image.fromarray(deviation.mean_part(kind))
     return "The mean good part.", address(mean, MOSAIC_SIDE, is_photo=True)
 

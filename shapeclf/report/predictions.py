@@ -16,7 +16,7 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.io.collection import find_images
 from shapeclf.io.guard import check_output
 from shapeclf.io.items import Item
-from shapeclf.io.named import single_item
+from shapeclf.io.named import named_item, single_item
 from shapeclf.io.owned import check_folder, owned_folder
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import predict_paths, scene_isolation
@@ -117,10 +117,9 @@ def answer_lines(model: BaseModel, search: Search | None, lines: Iterable[bytes]
     job, tally = Job(model, search), Tally()
     _check_model(job)
     paths = (os.fsdecode(line.rstrip(b"\r\n")) for line in lines)
+    item_of = named_item if search else single_item
     # A drawn shape goes first, so that no real one waits for the kernels to load.
-    items = chain(
-        [Item("", draw_shape("star"))], (single_item(p) if p else Item(p, p) for p in paths)
-    )
+    items = chain([Item("", draw_shape("star"))], (item_of(p) if p else Item(p, p) for p in paths))
     batches = map_batches(job.answer, ((item, "") for item in items), jobs=1, batch_size=1)
     next(batches)
     say("Ready for paths, one a line.")

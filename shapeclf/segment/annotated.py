@@ -1,6 +1,6 @@
 """The shape of an item that came with a mask, an outline or a box."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import msgspec
@@ -8,16 +8,45 @@ import numpy as np
 
 from shapeclf.io.items import Item
 from shapeclf.io.read import Picture
+from shapeclf.io.regions import Box
 from shapeclf.segment.grouping import main_group, prominence
 from shapeclf.segment.isolate import cut_out, filled, moved
+from shapeclf.segment.objects import Scene, Search, read_scene
 from shapeclf.segment.pieces import Piece, box_of, pieces_of
 from shapeclf.segment.segmenter import MOST_PIECES, segment
 from shapeclf.segment.settings import Isolation
 from shapeclf.segment.shape import Shape
-from shapeclf.segment.windows import grown, overlap, resized, widened
+from shapeclf.segment.windows import crop_box, grown, mask_over, overlap, resized, widened
 
 SLACK = 0.05  # Of its span, by which an object may pass a box that was drawn by hand.
 GOOD_FIT = 0.7  # Overlap with the box, from which no other way of finding the shape is tried.
+
+
+@dataclass(frozen=True, eq=False)
+class MaskedScene(Scene):
+    """An image whose objects were found in its mask, so that its background is not known."""
+
+    def crop(self, shape: Shape, box: Box | None = None) -> tuple[np.ndarray, np.ndarray]:
+        x, y, width, height = box = box or crop_box(shape)
+        rows = np.arange(y, y + height).clip(0, len(self.pixels) - 1)
+        columns = np.arange(x, x + width).clip(0, self.pixels.shape[1] - 1)
+        return self.pixels[np.ix_(rows, columns)], mask_over(shape, box)
+
+
+def read_masked_scene(item: Item, isolation: Isolation, search: Search) -> Scene:
+    """Find the objects in an image's mask, and give each the image's own pixels."""
+    assert item.mask is not None
+    picture = item.read()
+    item.read_cover(picture)  # Refuses a mask of another size.
+    plain = msgspec.structs.replace(isolation, polarity="auto", appearance=None)
+    if plain.camera:
+        plain = msgspec.structs.replace(
+            plain, camera=msgspec.structs.replace(plain.camera, background=None)
+        )
+    found = read_scene(Item(item.path, item.mask), plain, search)
+    pixels = resized(picture.pixels, found.pixels.shape)
+    objects = [replace(one, shape=replace(one.shape, image=pixels)) for one in found.objects]
+    return MaskedScene(pixels, objects, found.specks, roi=found.roi)
 
 
 def read_annotated(item: Item, isolation: Isolation) -> Shape | None:

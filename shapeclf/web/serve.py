@@ -19,7 +19,8 @@ from starlette.routing import Route
 from shapeclf._util.host import ignoring_warnings
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.items import Item
-from shapeclf.model.explain import Explanation, explain
+from shapeclf.model.explain import explain
+from shapeclf.model.explanation import Explanation
 from shapeclf.model.model import BaseModel
 from shapeclf.model.predict import scene_isolation
 from shapeclf.report.answers import Job
