@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from shapeclf._util.output import say
@@ -14,6 +15,7 @@ from shapeclf.errors import ShapeclfError
 from shapeclf.features.deviation.kind import Deviation
 from shapeclf.features.deviation.learn import learn_deviation, learn_window, room_for
 from shapeclf.features.deviation.placing import learn_alignment
+from shapeclf.features.deviation.spindle import learn_spindle
 from shapeclf.features.deviation.window import Part, Window
 from shapeclf.features.kinds import FeatureSet
 from shapeclf.io.items import Item
@@ -72,8 +74,11 @@ def survey(items: Sequence[Item], isolation: Isolation | None, options: Options)
             break
     _check_count(len(shapes), items)
     alignment, reach = learn_alignment(shapes, options.rotate, options.mirror, options.roi)
-    misfits = [alignment.misfit(shape, alignment.find(shape)) for shape in shapes]
-    return Survey(learn_window(alignment, reach, shapes), float(np.median(misfits)))
+    window, poses = learn_window(alignment, reach, shapes), list(map(alignment.find, shapes))
+    if alignment.turns and not options.rotate:
+        spindle = learn_spindle(shapes, poses, alignment.width)
+        window = msgspec.structs.replace(window, spindle=spindle)
+    return Survey(window, float(np.median(list(map(alignment.misfit, shapes, poses)))))
 
 
 def _shapes(item: Item, isolation: Isolation | None) -> list[Shape]:

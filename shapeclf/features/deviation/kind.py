@@ -1,23 +1,23 @@
 """The feature ``deviation.CLASS``: the worst local misfit to good parts, where 1 is the limit."""
 
+import math
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import cv2
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from shapeclf._util.arrays import check_array
 from shapeclf.features.base import Feature, Invariances, Mark
 from shapeclf.features.deviation.cells import CELL, CELLS, PATCH
-from shapeclf.features.deviation.tolerance import Band, Patches, misfits
-from shapeclf.features.deviation.window import Part, Window
+from shapeclf.features.deviation.tolerance import Band, Patches
+from shapeclf.features.deviation.window import Part, Weight, Window
 from shapeclf.features.learning import LearnedKind
 from shapeclf.features.places import Places
 from shapeclf.segment.shape import Shape
 
-CLOSEST = 4  # Good patches against which the worst point of a patch is found.
-BAND_SAY = 6.0
 SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])
 
 
@@ -48,6 +48,9 @@ class Deviation(LearnedKind, frozen=True, tag="deviation"):
 
     ``held_out`` is the sorted deviation of good parts from the others, and ``faults`` that of any
     faulty ones. Each part is scored in training by leaving it out, so `fit` is not used.
+
+    The worst point of a patch is found against so many ``closest`` good ones, and ``band_say`` is
+    what leaving the band counts for in that. Older files rest on their defaults.
     """
 
     label: str
@@ -56,6 +59,8 @@ class Deviation(LearnedKind, frozen=True, tag="deviation"):
     band: Band
     held_out: np.ndarray
     faults: np.ndarray
+    closest: Annotated[int, msgspec.Meta(ge=1, le=64)] = 4
+    band_say: Weight = 6.0
 
     needs_isolation: ClassVar[bool] = False
     is_family: ClassVar[bool] = False
@@ -110,7 +115,7 @@ class Deviation(LearnedKind, frozen=True, tag="deviation"):
         """Lay a part over the good ones, and find where it is least like any."""
         window, part = self.window, self.window.cut(shape)
         squares = self.patches.compare(part.patterns, window.weights)
-        of_patches = self.patches.deviations(misfits(squares))
+        of_patches = self.patches.deviations(self.patches.misfits(squares))
         of_band = self.band.excess(part.sharp)
         _, worst, _, cell = cv2.minMaxLoc(of_patches)
         excess = of_band.max() / self.band.limit
@@ -121,7 +126,7 @@ class Deviation(LearnedKind, frozen=True, tag="deviation"):
             x, y = self._patch_at(place) // CELL
             goods = squares[y, x].argsort()
         else:
-            goods = squares[cell[1], cell[0]].argsort()[:CLOSEST]
+            goods = squares[cell[1], cell[0]].argsort()[: self.closest]
             place = self._peak(part, of_band, goods, CELL * np.array(cell))
         point = window.to_image(shape, part.pose, place)
         point = point.clip(0, np.subtract(shape.image.shape[1::-1], 1))
@@ -131,7 +136,8 @@ class Deviation(LearnedKind, frozen=True, tag="deviation"):
     def with_pixels(self, ratio: float) -> "Deviation":
         """The same for a camera whose pixels are so many times as wide."""
         alignment = replace(self.window.alignment, pixel=self.window.alignment.pixel * ratio)
-        return replace(self, window=replace(self.window, alignment=alignment))
+        spindle = self.window.spindle if math.isclose(ratio, 1) else None  # Its place is unknown.
+        return replace(self, window=replace(self.window, alignment=alignment, spindle=spindle))
 
     def _peak(
         self, part: Part, of_band: np.ndarray, goods: np.ndarray, corner: np.ndarray
@@ -140,7 +146,7 @@ class Deviation(LearnedKind, frozen=True, tag="deviation"):
         gaps = self.patches.gaps(part.patterns, self.window.weights, goods, corner)
         (x, y), side = corner * self.window.finer, PATCH * self.window.finer
         outside = of_band[y : y + side, x : x + side] / self.band.limit
-        heat = _spread(gaps, 3) * (1 + BAND_SAY * _spread(outside, 1.5))
+        heat = _spread(gaps, 3) * (1 + self.band_say * _spread(outside, 1.5))
         top = (heat - 0.8 * heat.max()).clip(0) + 1e-9
         return corner + 0.5 + (np.indices(top.shape)[::-1] * top).sum(axis=(1, 2)) / top.sum()
 

@@ -13,7 +13,7 @@ from shapeclf.features.deviation.cells import CELL, PATCH
 from shapeclf.features.deviation.kind import Deviation
 from shapeclf.features.deviation.placing import size_for
 from shapeclf.features.deviation.pose import Alignment
-from shapeclf.features.deviation.tolerance import IGNORED, Band, Patches, misfits
+from shapeclf.features.deviation.tolerance import IGNORED, Band, Patches
 from shapeclf.features.deviation.window import BRIGHT, DARK, MOST_SIDE, Part, Window
 from shapeclf.segment.shape import Shape
 
@@ -109,7 +109,7 @@ def _patches(
     def held_out(row: int) -> np.ndarray:
         squares = patches.compare(parts[row].patterns, window.weights)
         squares[..., groups[is_kept] == groups[row]] = np.inf
-        return misfits(squares)
+        return patches.misfits(squares)
 
     maps = np.array(list(track(map(held_out, range(len(parts))), "Setting limits", len(parts))))
     middle = PATCH // 2

@@ -36,8 +36,11 @@ def learn_alignment(
         loose, poses = (either, flipped) if gains.mean() > 0.05 else (loose, poses)
     if not rotate and np.ptp(aspects) < 0.01 and _is_held(loose, found, poses):
         return _fixture(shapes, roi), None
-    zooms = _bounds(np.array(poses)[:, 3:4], np.array([0.01]))
-    low, high = ((sign * FREE,) * 3 + own for sign, own in zip((-1, 1), zooms, strict=True))
+    free = 3  # Of x, y, angle and zoom.
+    if rotate is None and _usual_angle(poses)[1] > 0.9 and not loose.flips:  # As along a rail.
+        (loose, poses), free = _loose(found, False, False), 2
+    seen = _bounds(np.array(poses)[:, free:4], np.array([0.02, 0.01])[free - 2 :])
+    low, high = ((sign * FREE,) * free + own for sign, own in zip((-1, 1), seen, strict=True))
     return replace(loose, low=low, high=high), _outline(found, poses)  # type: ignore[arg-type]
 
 
@@ -45,8 +48,7 @@ def _is_held(loose: Alignment, shapes: Sequence[Shape], poses: Sequence[Pose]) -
     """Whether following each part gains little over cutting every frame at the same place."""
     x, y, _, zoom, _ = np.median(poses, axis=0)
     scatter = np.quantile([math.hypot(pose.x - x, pose.y - y) for pose in poses], 0.75)
-    turns = np.exp(1j * np.array([pose.angle for pose in poses]))
-    usual = poses[(np.abs(turns[:, None] - turns) < TILT).sum(axis=1).argmax()]
+    usual, _ = _usual_angle(poses)
     still = [usual._replace(x=x, y=y, zoom=zoom)] * len(poses)
     if scatter < PLAY * loose.width:  # Parts that only jitter are followed that far.
         low = -FREE, -FREE, usual.angle - TILT, loose.low[3]
@@ -56,6 +58,13 @@ def _is_held(loose: Alignment, shapes: Sequence[Shape], poses: Sequence[Pose]) -
         still = list(map(near.refine, shapes, starts))
     fixed = _misfits(_averaged(loose, shapes, still), shapes, still)
     return bool(np.mean(_misfits(loose, shapes, poses) < GAIN * fixed) < 0.5)
+
+
+def _usual_angle(poses: Sequence[Pose]) -> tuple[Pose, float]:
+    """The pose whose angle most parts have, and the share that do."""
+    turns = np.exp(1j * np.array([pose.angle for pose in poses]))
+    shares = (np.abs(turns[:, None] - turns) < TILT).mean(axis=1)
+    return poses[shares.argmax()], float(shares.max())
 
 
 def _fixture(shapes: Sequence[Shape], roi: Box | None) -> Alignment:

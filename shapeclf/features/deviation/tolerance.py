@@ -9,10 +9,12 @@ import numpy as np
 
 from shapeclf._util.arrays import check_array
 from shapeclf.features.deviation.cells import PATCH, SHIFTS, padded
+from shapeclf.features.deviation.window import Blur, Share
 
 SAMPLES = (PATCH // 2) ** 2
 IGNORED = 1e5  # The limit away from the part.
-LEVELS, SHARE = (0.75, 1.3), 0.7  # How far a part's own level of misfit moves its limits.
+
+Ratio = Annotated[float, msgspec.Meta(ge=0.01, le=100)]
 
 
 class Band(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
@@ -48,12 +50,21 @@ class Patches(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_f
         For each patch, on its `misfits`.
     level
         The usual `level_of` a good part.
+    quantile, levels, give
+        Which of a part's misfits is its level; the bounds on that, over the usual level; and the
+        power of it by which the limits move. Older files rest on these defaults, and the next.
+    evening
+        The blur of misfits among overlapping patches.
     """
 
     patterns: np.ndarray
     pictures: np.ndarray
     limits: np.ndarray
     level: Annotated[float, msgspec.Meta(ge=1e-6, le=1e6)] = 1.0
+    quantile: Share = 0.75
+    levels: tuple[Ratio, Ratio] = (0.75, 1.3)
+    give: Share = 0.7
+    evening: Blur = 0.7
 
     def __post_init__(self) -> None:
         check_array("good patterns", self.patterns, np.uint8)
@@ -74,17 +85,21 @@ class Patches(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_f
 
         return distances(self._memory, patterns, weights)[..., : len(self.patterns)]
 
+    def misfits(self, squares: np.ndarray) -> np.ndarray:
+        """The root mean square to the closest good patch, evened out among overlapping patches."""
+        return cv2.GaussianBlur(np.sqrt(squares.min(axis=2) / SAMPLES), (5, 5), self.evening)
+
     def deviations(self, misfit: np.ndarray) -> np.ndarray:
         """Each patch's misfit over its limit, which gives a little where a part misfits all over.
 
         Other light or another finish raises every patch, and a fault only a few.
         """
-        level = np.clip(self.level_of(misfit) / self.level, *LEVELS)
-        return misfit / self.limits / np.float32(level**SHARE)
+        level = np.clip(self.level_of(misfit) / self.level, *self.levels)
+        return misfit / self.limits / np.float32(level**self.give)
 
     def level_of(self, misfit: np.ndarray) -> float:
-        """The upper quartile of a part's misfits over their limits."""
-        return float(np.quantile((misfit / self.limits)[self.limits < IGNORED], 0.75))
+        """An upper quantile of a part's misfits over their limits."""
+        return float(np.quantile((misfit / self.limits)[self.limits < IGNORED], self.quantile))
 
     def gaps(
         self, patterns: np.ndarray, weights: np.ndarray, goods: np.ndarray, corner: np.ndarray
@@ -96,8 +111,3 @@ class Patches(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_f
         shifted = np.array([ours[:, i::2, j::2][:, :side, :side] for i, j in SHIFTS])
         gaps = np.einsum("c,gscyx->gsyx", weights**2, (shifted - theirs[:, None]) ** 2)
         return gaps[np.arange(len(goods)), gaps.sum(axis=(2, 3)).argmin(axis=1)].mean(axis=0)
-
-
-def misfits(squares: np.ndarray) -> np.ndarray:
-    """The root mean square to the closest good patch, evened out among overlapping patches."""
-    return cv2.GaussianBlur(np.sqrt(squares.min(axis=2) / SAMPLES), (5, 5), 0.7)

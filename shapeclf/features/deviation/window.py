@@ -1,7 +1,7 @@
 """What is compared of a part: a sharp picture of it in its own frame, and coarser patterns."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import cv2
 import msgspec
@@ -10,19 +10,21 @@ import numpy as np
 from shapeclf._util.arrays import check_array
 from shapeclf.features.deviation.cells import CELL, PATCH
 from shapeclf.features.deviation.pose import Alignment, Bound, Length, Photo, Pose
+from shapeclf.features.deviation.spindle import Spindle
 from shapeclf.segment.isolate import Isolation, isolate
 from shapeclf.segment.shape import Shape
 from shapeclf.segment.windows import as_rgb
 
 DARK, BRIGHT = 48, 144  # What exposure is levelled to; the first only for outlines.
-FLAT = 0.08  # Of the contrast of an outline: what lies this near either tone is taken for it.
 BLACK = 16  # Added before the logarithm, so that noise in the dark stays small.
 SLOPE = 255 / np.log1p(255 / BLACK)
 LOGARITHM = (SLOPE * np.log1p(np.arange(256) / BLACK)).astype(np.float32)
-QUIET = 1.5  # The slope of tone, a pixel, under which edges fade out.
-WEIGHTS = np.array([1, 1, 1, 1, 1, 3, 3], np.float32)  # Of tone, four edges and two hues.
 HUES = np.array([[1, 0, -1], [-0.5, 1, -0.5]], np.float32)
 MOST_SIDE = 4096
+
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Weight = Annotated[float, msgspec.Meta(ge=0, le=100)]
+Blur = Annotated[float, msgspec.Meta(ge=0.1, le=16)]
 
 
 class Part(NamedTuple):
@@ -44,6 +46,43 @@ class Part(NamedTuple):
     patterns: np.ndarray
 
 
+class Patterning(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How patterns are made and weighed. Older files rest on the defaults: pass other values.
+
+    Attributes
+    ----------
+    tone, edges, hues
+        What a channel of each sort counts for.
+    surround, discount
+        The blur that gives the tone around a pixel, and the share of that taken from its own.
+    pooling
+        The blur of edges.
+    quiet
+        The slope of tone, a pixel, under which edges fade out.
+    flat
+        Of the contrast of an outline: what lies this near either tone is taken for it.
+    """
+
+    tone: Weight = 1.0
+    edges: Weight = 1.0
+    hues: Weight = 3.0
+    surround: Blur = 4.0
+    discount: Share = 0.8
+    pooling: Blur = 0.7
+    quiet: Annotated[float, msgspec.Meta(ge=0.01, le=255)] = 1.5
+    flat: Annotated[float, msgspec.Meta(ge=0, le=0.4)] = 0.08
+
+    def of(self, picture: np.ndarray) -> list[np.ndarray]:
+        """Edges are measured at twice the size and then pooled, so that they may move a little."""
+        size, tones = np.floor_divide(picture.shape, 2), cv2.LUT(picture, LOGARITHM)
+        across, down = (cv2.Sobel(tones, -1, x, 1 - x, scale=1 / 8) for x in (1, 0))
+        slopes = across, down, (across + down) * 0.5**0.5, (across - down) * 0.5**0.5
+        pooled = (cv2.GaussianBlur(_resized(np.abs(s), size), (5, 5), self.pooling) for s in slopes)
+        tones = _resized(tones, size)
+        local = 96 + tones - self.discount * cv2.GaussianBlur(tones, (0, 0), self.surround)
+        return [local, *(50 * np.log(1 + one / self.quiet) for one in pooled)]
+
+
 class Window(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fields=True):
     """The box of a part's own frame that is inspected.
 
@@ -59,6 +98,8 @@ class Window(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fi
         Whether parts are of one tone on another, as against a backlight.
     isolation
         Finds a loose part, in a model that otherwise takes images whole.
+    spindle
+        What parts turn about, if they turn but do not move.
     """
 
     alignment: Alignment
@@ -69,6 +110,8 @@ class Window(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fi
     is_outline: bool = False
     has_colour: bool = False
     isolation: Isolation | None = None
+    spindle: Spindle | None = None
+    patterning: Patterning = Patterning()
 
     def __post_init__(self) -> None:
         check_array("the zone", self.zone, np.bool_)
@@ -85,22 +128,25 @@ class Window(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_fi
     @cached_property
     def weights(self) -> np.ndarray:
         """What each channel of the patterns counts for."""
-        return WEIGHTS if self.has_colour else WEIGHTS[:-2]
+        own = self.patterning
+        return np.array([own.tone, *[own.edges] * 4, *[own.hues] * 2 * self.has_colour], np.float32)
 
     def cut(self, shape: Shape) -> Part:
         """Find a part's pose, and take it out of its image."""
         photo = self.alignment.photo(shape)
         found = self.isolation and isolate(shape.image, self.isolation, shape.scale)
         pose = self.alignment.find(found or shape, photo)
+        if self.spindle:
+            pose = self.spindle.holding(found or shape, pose)
         dark, bright, slope = self.alignment.lighting(photo, pose)
         centre = pose.place(np.array(complex(*self.centre)))
         pose = pose._replace(x=float(centre.real), y=float(centre.imag))
         tones = np.arange(256) * (gain := BRIGHT / max(bright, 4))
         if self.is_outline:
-            tones = _two_toned(dark, max(bright, dark + 4))
+            tones = _two_toned(dark, max(bright, dark + 4), self.patterning.flat)
         sharp = self._evenly_lit(photo.cut(pose, self.width, self.sharp_size), slope)
         sharp = cv2.LUT(sharp, _bytes(tones))
-        patterns = _patterns(_resized(sharp, np.multiply(self.zone.shape, 2)))
+        patterns = self.patterning.of(_resized(sharp, np.multiply(self.zone.shape, 2)))
         if self.has_colour:
             rgb = Photo(as_rgb(shape.image), photo.scale).cut(pose, self.width, self.zone.shape)
             hues = cv2.transform(cv2.LUT(cv2.convertScaleAbs(rgb, alpha=gain), LOGARITHM), HUES)
@@ -135,26 +181,15 @@ def in_colour(small: np.ndarray, hues: np.ndarray) -> np.ndarray:
     return _bytes(1.4 * BLACK * np.expm1(tones / SLOPE))
 
 
-def _two_toned(dark: float, bright: float) -> np.ndarray:
+def _two_toned(dark: float, bright: float, flat: float) -> np.ndarray:
     """A curve that puts two tones at `DARK` and `BRIGHT`, and flattens noise about each.
 
-    >>> _two_toned(30, 230)[[30, 45, 130, 215, 245]].round()
+    >>> _two_toned(30, 230, 0.08)[[30, 45, 130, 215, 245]].round()
     array([ 48.,  48.,  96., 144., 144.])
     """
     shares = (np.arange(256) - dark) / (bright - dark)
-    flattened = shares - shares.clip(-FLAT, FLAT) - (shares - 1).clip(-FLAT, FLAT) - FLAT
-    return DARK + (BRIGHT - DARK) * flattened / (1 - 2 * FLAT)
-
-
-def _patterns(picture: np.ndarray) -> list[np.ndarray]:
-    """Edges are measured at twice the size and then pooled, so that they may move a little."""
-    size, tones = np.floor_divide(picture.shape, 2), cv2.LUT(picture, LOGARITHM)
-    across, down = (cv2.Sobel(tones, -1, x, 1 - x, scale=1 / 8) for x in (1, 0))
-    slopes = across, down, (across + down) * 0.5**0.5, (across - down) * 0.5**0.5
-    pooled = (cv2.GaussianBlur(_resized(np.abs(one), size), (5, 5), 0.7) for one in slopes)
-    tones = _resized(tones, size)
-    local = 96 + tones - 0.8 * cv2.GaussianBlur(tones, (0, 0), 4)
-    return [local, *(50 * np.log(1 + one / QUIET) for one in pooled)]
+    flattened = shares - shares.clip(-flat, flat) - (shares - 1).clip(-flat, flat) - flat
+    return DARK + (BRIGHT - DARK) * flattened / (1 - 2 * flat)
 
 
 def _resized(picture: np.ndarray, size: np.ndarray | tuple[int, ...]) -> np.ndarray:
