@@ -133,6 +133,9 @@ def _inspection(model: BaseModel) -> list[Block]:
         angle = "at any angle" if alignment.turns else "upright"
         face = "either" if alignment.flips else "one"
         lie = f"Parts may lie anywhere, {angle}, on {face} face."
+        if spindle := kind.window.spindle:
+            lie = f"Parts turn on a spindle, on {face} face, with a play of {spindle.play:.0f} "
+            lie += "pixels. One that has moved further deviates."
     else:
         x, y, turn, _ = (high - low) / 2
         lie = f"Parts sit in a fixture, with a play of {x:.0f} pixels across, {y:.0f} down and "
