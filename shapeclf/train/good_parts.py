@@ -94,11 +94,16 @@ def _shapes(item: Item, isolation: Isolation | None) -> list[Shape]:
 
 
 def study(
-    items: Sequence[Item], window: Window, features: FeatureSet, seed: int, jobs: int | None
+    items: Sequence[Item],
+    window: Window,
+    features: FeatureSet,
+    names: Sequence[str],
+    seed: int,
+    jobs: int | None,
 ) -> Study:
-    """Learn from as many good images as a model has room for, read as ``features`` reads them."""
+    """Learn from as many good images as a model has room for, and compute ``names`` of each."""
     rows = np.sort(np.random.default_rng(seed).permutation(len(items))[: room_for(window)])
-    work = partial(process_batch, features.isolation, partial(_read, window, features))
+    work = partial(process_batch, features.isolation, partial(_read, window, features, names))
     batches = map_batches(work, [items[row] for row in rows], jobs=jobs)
     outcomes = [one for b in track(batches, "Laying parts", len(rows), len) for one in b]
     for lost in (one for one in outcomes if one.result is None):
@@ -126,14 +131,17 @@ def study(
     }
     notes = [f"{words}: {count:,}." for words, count in counts.items() if count]
     if different < ENOUGH:
-        notes.append(f"With only {different} good parts the limit is rough. Give {ENOUGH} or more.")
+        few = f"{different} {'separate groups of ' * (different < len(rows))}good parts"
+        notes.append(f"With only {few} the limit is rough. Give {ENOUGH} or more.")
     seen = copies.seen(np.array(marks, np.int64), np.arange(len(rows)))
     unreadable = sum(one.error is not None for one in outcomes)
     return Study(kind, rows, deviations, readings, seen, notes, unreadable)
 
 
-def _read(window: Window, features: FeatureSet, shapes: list[Shape]) -> list[Reading | None]:
-    values = features.compute(shapes, list(features.catalogue))
+def _read(
+    window: Window, features: FeatureSet, names: Sequence[str], shapes: list[Shape]
+) -> list[Reading | None]:
+    values = features.compute(shapes, names)
     return [
         None
         if shape.is_flat

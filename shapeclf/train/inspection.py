@@ -70,7 +70,7 @@ def from_good_parts(dataset: Dataset, options: Options, jobs: int | None) -> tup
     if is_loose := surveyed.window.alignment.is_loose:
         kinds = tuple(kind for kind in options.kinds if kind.tag in ("measures", "size"))
         features = replace(features, kinds=kinds, isolation=isolation)
-    found = study(items, surveyed.window, features, options.seed, jobs)
+    found = study(items, surveyed.window, features, list(features.catalogue), options.seed, jobs)
 
     kind, count, sights = found.kind, len(found.rows), [one.sight for one in found.readings]
     labels, names = np.zeros(count, int), [*features.catalogue, kind.name]
@@ -124,15 +124,15 @@ def with_deviation(
         window = surveyed.window
         if window.alignment.is_loose and fixed.isolation is None:
             window = replace(window, isolation=samples.isolation)
-        found = study(items, window, replace(fixed, kinds=()), options.seed, jobs)
+        found = study(items, window, model.features, model.names, options.seed, jobs)
     except ShapeclfError:
         if options.good:
             raise
         return model.with_record(notes=(*model.record.notes, _too_few(good)))
 
     faulty = stratified_sample(faulty, samples.labels, FAULTS, options.seed)
+    faulty, columns = _columns(model, samples, faulty, found, jobs)
     rows = np.r_[rows[found.rows], faulty]
-    rows, columns = _columns(_holding(model, found.kind), samples, rows, found, jobs)
     labels, deviations = samples.labels[rows], columns[found.kind.name]
     kind = replace(found.kind, faults=np.sort(deviations[labels != model.classes.index(good)]))
     spread = ClassQuantiles.measure([kind.name], deviations[:, None], labels, len(model.classes))
@@ -182,14 +182,15 @@ def _holding(model: BaseModel, kind: Deviation, spread: ClassQuantiles | None = 
 def _columns(
     model: BaseModel, samples: Samples, rows: np.ndarray, found: Study, jobs: int | None
 ) -> tuple[np.ndarray, Columns]:
-    """The rows that get an answer, and their features. The first are those of the study."""
-    items = [samples.items[row] for row in rows]
-    results = list(chain.from_iterable(predict_images(model, items, jobs=jobs)))
+    """The faulty rows that get an answer; and the features of the study's parts, then theirs."""
+    items, holding = [samples.items[row] for row in rows], _holding(model, found.kind)
+    results = list(chain.from_iterable(predict_images(holding, items, jobs=jobs)))
     kept = np.flatnonzero([one.values is not None for one in results])
-    columns = dict(zip(model.names, np.array([results[i].values for i in kept]).T, strict=True))
-    own = kept[kept < len(found.rows)]
-    columns[found.kind.name][: len(own)] = found.deviations[own]
-    return rows[kept], columns
+    names = [*model.names, found.kind.name]
+    order = [holding.names.index(name) for name in names]
+    good = np.column_stack([[one.values for one in found.readings], found.deviations])
+    values = np.vstack([good, *(np.asarray(results[i].values)[order] for i in kept)])
+    return rows[kept], dict(zip(names, values.T, strict=True))
 
 
 def _inspector(

@@ -105,7 +105,7 @@ class Deviation(LearnedKind, frozen=True, tag="deviation"):
         return True
 
     def features(self) -> list[Feature]:
-        words = f"the worst local misfit to parts that are {self.label}, where 1 is the limit"
+        words = f"the worst local misfit to parts that are {self.label}, where 1 is the usual limit"
         return [Feature(self.name, words)]
 
     def compute(self, shapes: Sequence[Shape], names: Sequence[str]) -> np.ndarray:
