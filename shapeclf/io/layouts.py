@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from shapeclf.errors import ShapeclfError
 from shapeclf.io import formats
 from shapeclf.io.annotations import Annotations
+from shapeclf.io.doubts import SOUND
 from shapeclf.io.exports import Export, export_around, is_annotation_file
-from shapeclf.io.folders import SOUND, Folders
+from shapeclf.io.folders import Folders
 from shapeclf.io.idx import idx_items, idx_split, is_idx_images
 from shapeclf.io.items import Row, each_object
 from shapeclf.io.listing import listing

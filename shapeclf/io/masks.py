@@ -66,7 +66,8 @@ def is_silhouette(path: str) -> bool:
         return False
     pixels = read_image(path).pixels
     between = np.count_nonzero((pixels >= 16) & (pixels <= 239))
-    return np.count_nonzero(pixels > 239) > between or _is_flat(np.atleast_3d(pixels).sum(axis=2))
+    is_white = bool(np.count_nonzero(pixels > 239) > between)
+    return is_white or _is_flat(np.atleast_3d(pixels).sum(axis=2))
 
 
 def looks_like_photo(path: str) -> bool:
