@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from shapeclf.errors import ShapeclfError
 from shapeclf.io.items import Item
-from shapeclf.segment.annotated import read_annotated
+from shapeclf.segment.annotated import read_annotated, read_masked_scene
 from shapeclf.segment.isolate import WORKING_SIDE, Isolation, read_shape
 from shapeclf.segment.objects import Scene, Search, read_scene
 from shapeclf.segment.shape import Shape
@@ -35,7 +35,8 @@ class Outcome(Generic[T]):
     @property
     def fault(self) -> str:
         """Why there is no result."""
-        return self.error or f"{self.item.path} is blank: no shape stands out."
+        why = "no shape stands out" if self.item.mask is None else "its mask is empty"
+        return self.error or f"{self.item.path} is blank: {why}."
 
     def or_raise(self) -> "Outcome[T]":
         """This outcome, unless the image could not be read."""
@@ -91,8 +92,8 @@ def _read(
 ) -> Outcome:
     try:
         if search and isolation:
-            seen = item if item.mask is None else Item(item.path, item.mask)
-            scene = read_scene(seen, isolation, search)
+            read = read_scene if item.mask is None else read_masked_scene
+            scene = read(item, isolation, search)
             return Outcome(item, shapes=[one.shape for one in scene.objects], scene=scene)
         if isolation and (item.region or item.is_outlined):
             shape = read_annotated(item, isolation)
