@@ -46,7 +46,7 @@ def read_masked_scene(item: Item, isolation: Isolation, search: Search) -> Scene
     found = read_scene(Item(item.path, item.mask), plain, search)
     pixels = resized(picture.pixels, found.pixels.shape)
     objects = [replace(one, shape=replace(one.shape, image=pixels)) for one in found.objects]
-    return MaskedScene(pixels, objects, found.specks, roi=found.roi)
+    return MaskedScene(pixels, objects, found.specks, found.layout, roi=found.roi)
 
 
 def read_annotated(item: Item, isolation: Isolation) -> Shape | None:
