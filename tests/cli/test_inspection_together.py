@@ -58,3 +58,13 @@ def test_an_empty_mask_is_named(cli, path, tmp_path):
     save(tmp_path / "1_mask.png", np.zeros((SIDE, SIDE), np.uint8))
     answer = json.loads(cli("explain", path, tmp_path / "1.png", "--json").stdout)
     assert answer["declined"].endswith("1_mask.png is empty")
+
+
+def test_objects_are_found_in_a_mask_and_read_in_its_image(cli, path, tmp_path):
+    tiles = [ring("good", 20), ring("gap", 21)]
+    save(tmp_path / "1.png", np.hstack(tiles))
+    save(tmp_path / "1_mask.png", np.hstack([one < 0.6 * np.median(one[0]) for one in tiles]))
+    for named in (tmp_path, tmp_path / "1.png"):
+        rows = rows_of(cli("predict", path, named, "--objects", "-j", 1))
+        rows.sort(key=lambda row: int(row["x"]))
+        assert [row["guess"] for row in rows] == ["good", "defective"]
