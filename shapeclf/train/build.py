@@ -76,7 +76,7 @@ def build_classifiers(
             tolerance = Tolerance.learn(
                 scores, fitter.samples.groups[checked], decline_rate, slight
             )
-            familiarity = replace(familiarity, tolerance=tolerance)
+            familiarity = replace(familiarity, tolerance=tolerance, least_match=None)
         return Classifier(
             rules,
             templates,

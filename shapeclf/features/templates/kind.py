@@ -109,12 +109,15 @@ class Templates(LearnedKind, tag="templates", frozen=True):
         descriptor = Descriptor(chosen.outline, chosen.unstretch, chosen.views)
         poses = descriptor.poses(chosen.rotate, chosen.mirror)
         rows = np.concatenate([examples.encode(encoder) for encoder in cls.encoders(chosen)])
-        labels = np.tile(labels, len(rows) // len(labels))
+        copies = len(rows) // len(labels)
+        labels = np.tile(labels, copies)
+        # An image shares its weight with its copy, or matches would differ from the folds'.
+        weights = class_weights(labels) / copies
         weight = BENDS_WEIGHTS[chosen.fine_margins]
         learned = learn(
             rows,
             labels,
-            class_weights(labels),
+            weights,
             count,
             poses,
             examples.seed,
