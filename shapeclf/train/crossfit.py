@@ -57,7 +57,7 @@ class CrossFitter:
         def fit_fold(fold: Split) -> tuple[LearnedKind, np.ndarray]:
             return learner.fit(samples.examples(fold[0], quick, self.seed), count), fold[1]
 
-        fits = map_threads(fit_fold, folds if learner.is_supervised else (), jobs=samples.jobs)
+        fits = map_threads(fit_fold, folds if learner.is_supervised else (), jobs=samples.threads)
         self.by_fold[learner, count] = [kind for kind, _ in fits]
         rest = np.setdiff1d(np.r_[rows, self.validation.checked], rows if fits else [])
         if len(rest):

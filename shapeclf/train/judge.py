@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapeclf._util.parallel import count_jobs, map_threads
+from shapeclf._util.parallel import map_threads
 from shapeclf._util.sampling import class_weights
 from shapeclf.features.base import match_name
 from shapeclf.features.learning import Hyperparameters
@@ -35,8 +35,8 @@ class Verdicts:
             if (chosen, trial) not in self._known:
                 samples.prepare(Templates.encoders(chosen), chosen.fill_holes, rows=self.rows)
                 new = [one for one in trials if (chosen, one) not in self._known]
-                new = new[: count_jobs(samples.jobs)]
-                found = map_threads(partial(self._try, chosen), new, jobs=samples.jobs)
+                new = new[: samples.threads]
+                found = map_threads(partial(self._try, chosen), new, jobs=samples.threads)
                 self._known |= {(chosen, one): right for one, right in zip(new, found, strict=True)}
             yield self._known[chosen, trial]
 

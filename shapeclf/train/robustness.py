@@ -28,7 +28,7 @@ from shapeclf.synth.perturb import MOVES, PERTURBATIONS
 from shapeclf.train.samples import Samples
 from shapeclf.train.stage import Stage
 
-IMAGES, FEWEST = 120, 24
+IMAGES, FEWEST = 64, 24
 VALUES = 4_000_000  # Pixels times channels in all the images, so that large ones are fewer.
 STRAYS = 0.005  # The share of training images that may hold several objects by mistake.
 TOUCHING = 0.01  # And that may be cut by the frame.

@@ -9,7 +9,7 @@ from itertools import compress
 import msgspec
 import numpy as np
 
-from shapeclf._util.parallel import map_batches
+from shapeclf._util.parallel import count_jobs, map_batches
 from shapeclf._util.progress import track
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.base import Feature, FeatureKind
@@ -86,6 +86,12 @@ class Samples:
     def frame_encoder(self) -> "FrameValues":
         """What gives the fixed features of a model that isolates nothing."""
         return FrameValues(tuple(kind for kind in self.kinds if not kind.needs_isolation))
+
+    @property
+    def threads(self) -> int:
+        """How many templates to fit at once. Small fits would only wait for Python's lock."""
+        is_small = len(self.items) * len(self.classes) < 10_000 and not self.varied
+        return 1 if is_small else count_jobs(self.jobs)
 
     @property
     def has_holes(self) -> bool:

@@ -75,6 +75,12 @@ def test_markings_tell_apart_what_the_outline_cannot_at_any_exposure(marked):
         assert accuracy(model, {"bars": bars, "rings": rings}, gain) == 1
 
 
+def test_a_model_of_few_photos_accepts_more_like_them(marked):
+    random = np.random.default_rng(2)
+    answers = marked[1].predict_many([make(random) for make in (bars, rings) * 10])
+    assert sum(one.status == "ok" for one in answers) >= 17
+
+
 def test_templates_and_markings_are_pictured_and_rules_may_name_one(cli, marked, tmp_path):
     folder, model, _ = marked
     kind = model.classifier.templates
