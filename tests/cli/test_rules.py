@@ -89,11 +89,11 @@ def test_no_stale_figure_stays(cli, replace, new, rules_model, unseen):
     assert {row["confidence"] for row in rows(cli, new, unseen)} == {""}
 
 
-def test_a_least_match_goes_with_the_closest_template(cli, replace, new, template_model):
-    assert "no template matches" in cli("report", template_model).stdout
+def test_the_limit_on_strangeness_goes_with_the_closest_template(cli, replace, new, template_model):
+    assert "strangeness is over" in cli("report", template_model).stdout
     replace(template_model, HOLES)
     report = cli("report", new).stdout
-    assert "no template matches" not in report and "outside its range" in report
+    assert "strangeness is over" not in report and "outside its range" in report
 
 
 def test_data_measure_the_edit(cli, replace, new, rules_model, unseen):

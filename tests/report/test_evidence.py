@@ -210,4 +210,4 @@ def test_the_field_guide_finds_nothing_in_meaningless_labels(
         )
         (folder / f"{number}.png").write_bytes(path.read_bytes())
     cli("report", template_model, tmp_path / "data", "--html", tmp_path / "page.html", "-j", 1)
-    assert (tmp_path / "page.html").read_text().count("too weak to rely on") == 2
+    assert (tmp_path / "page.html").read_text().count("too weak to rely on") == 1
