@@ -134,9 +134,10 @@ def _without_stale(model: BaseModel, base: Classifier, dropped: Collection[str])
 def _familiarity(
     model: BaseModel, base: Classifier, rules: RuleList, quantiles: ClassQuantiles
 ) -> Familiarity:
-    """Keep a least match while the closest template is consulted, or else set ranges anew."""
-    has_least = tree.uses_closest(rules) and base.familiarity.least_match is not None
-    if has_least or model.is_inspector:  # To which a strange part is defective.
+    """Keep the limits on strangers while the closest template is consulted, or else set ranges anew."""
+    has_limit = base.familiarity.least_match is not None or base.familiarity.tolerance
+    is_kept = has_limit and tree.uses_closest(rules)
+    if is_kept or model.is_inspector:  # To which a strange part is defective.
         return base.familiarity
     isolates = model.fixed is not None and model.fixed.isolation is not None
     measured = isolates and set(LEEWAY) <= set(available(model, base))

@@ -96,6 +96,13 @@ def test_the_limit_on_strangeness_goes_with_the_closest_template(cli, replace, n
     assert "strangeness is over" not in report and "outside its range" in report
 
 
+def test_an_edit_that_keeps_the_closest_template_still_declines_strangers(template_model):
+    model = shapeclf.load(template_model)
+    edited = model.edit("ring if holes >= 1\nclosest template otherwise")
+    assert edited.classifier.familiarity.tolerance == model.classifier.familiarity.tolerance
+    assert edited.classifier.familiarity.tolerance
+
+
 def test_data_measure_the_edit(cli, replace, new, rules_model, unseen):
     before = json.loads(cli("evaluate", rules_model, unseen, "--json").stdout)["accuracy"]
     shown = replace(rules_model, HOLES, "--data", unseen).stdout
