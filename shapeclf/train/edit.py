@@ -134,7 +134,7 @@ def _without_stale(model: BaseModel, base: Classifier, dropped: Collection[str])
 def _familiarity(
     model: BaseModel, base: Classifier, rules: RuleList, quantiles: ClassQuantiles
 ) -> Familiarity:
-    """Keep the limits on strangers while the closest template is consulted, or else set ranges anew."""
+    """Keep the limits on strangers while the closest template is consulted, or else set ranges."""
     has_limit = base.familiarity.least_match is not None or base.familiarity.tolerance
     is_kept = has_limit and tree.uses_closest(rules)
     if is_kept or model.is_inspector:  # To which a strange part is defective.
