@@ -1,15 +1,25 @@
 """Borrow settings that belong to the whole process, from any number of threads at once."""
 
 import logging
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 _lock = threading.Lock()
 _borrowers = 0
 _thread_counts: dict[str, tuple[Callable[[int], Any], int]] = {}
+
+
+@lru_cache(1)
+def _blas_libraries(modules: int) -> list[Any]:
+    """Looking takes longer than a prediction, so it is done again only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
@@ -19,10 +29,9 @@ def single_threaded() -> Iterator[None]:
     The last caller to leave puts back what the first one found.
     """
     import cv2
-    from threadpoolctl import ThreadpoolController
 
     global _borrowers
-    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+    libraries = _blas_libraries(len(sys.modules))
     try:
         with _lock:
             _borrowers += 1
