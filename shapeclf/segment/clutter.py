@@ -94,7 +94,8 @@ def _convex_field(
     other = cv2.threshold(cv2.convertScaleAbs(grey, beta=-level), same, 1, cv2.THRESH_BINARY)[1]
     if cv2.countNonZero(other) <= 0.7 * max(least, 0.1) * other.size:
         return None
-    piece = max(find_pieces(other), key=lambda piece: piece.span)
+    _, regions, stats, _ = cv2.connectedComponentsWithStats(other)  # Specks are slow to trace.
+    [piece] = find_pieces((regions == 1 + stats[1:, 2:4].max(axis=1).argmax()).view(np.uint8))
     area, hull = cv2.contourArea(piece.outline), cv2.contourArea(piece.hull)
     if area < max(least * other.size, 0.1 * other.size, solidity * hull):
         return None
