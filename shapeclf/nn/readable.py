@@ -197,6 +197,7 @@ class ElementLayer(nn.Module):
     def _best_windows(self, batch: np.ndarray) -> Tensor:
         """Return ``(batch, elements, cells)``: the window that each element fits best."""
         self.weight.clamp_(-1, 1)  # The last step may have gone beyond.
+        batch, places = np.unique(batch, return_inverse=True)  # A small set repeats in a batch.
         posed = torch.cat([self.posed(row) for row in batch])
         images = posed.flatten(0, 1)[:, None] / 255
         hit, miss = (element[:, None] for element in self._hit_and_miss())
@@ -208,7 +209,7 @@ class ElementLayer(nn.Module):
         best = misfit.transpose(0, 1).reshape(len(hit), len(batch), -1).argmin(2).T
         windows = self._windows(posed)
         pose, y, x = torch.unravel_index(best, windows.shape[1:4])
-        return windows[torch.arange(len(batch))[:, None], pose, y, x].flatten(2) / 255
+        return windows[torch.arange(len(batch))[:, None], pose, y, x].flatten(2)[places] / 255
 
     def _scores(self, windows: Tensor) -> Tensor:
         """No cell is both hit and miss, so ``h − f`` and ``m + f`` share one tensor."""
@@ -232,8 +233,9 @@ class ElementLayer(nn.Module):
     def _average(self) -> None:
         """Move each element to the mean of the windows, in its class, that are closest to it."""
         sums, counts = self.weight.flatten(1).clone(), torch.ones(len(self.weight))
-        for _ in range(max(SAMPLE_BATCHES, len(self.members))):
-            batch = self.draw(self.random, BATCH)
+        batches = max(SAMPLE_BATCHES, len(self.members))
+        drawn = np.sort(self.draw(self.random, batches * BATCH))
+        for batch in np.split(drawn, batches):  # Repeats then share a batch.
             signed = 2 * self._best_windows(batch) - 1
             closest = self._own(-(signed - self.weight.flatten(1)).square().sum(2), batch).argmax(1)
             sums.index_add_(0, closest, signed[torch.arange(BATCH), closest])
