@@ -65,15 +65,20 @@ def map_batches(
         with cluster(function, scheduler) as pool:
             yield from _bounded(None, deque(islice(batches, LOOKAHEAD)), batches, pool)
     else:
-        yield from map_tasks(function, batches, jobs=jobs, are_long=False)
+        yield from map_tasks(function, batches, jobs=jobs, expected=0)
 
 
 def map_tasks(
-    function: Callable[[T], R], tasks: Iterable[T], *, jobs: int | None, are_long: bool = True
+    function: Callable[[T], R],
+    tasks: Iterable[T],
+    *,
+    jobs: int | None,
+    expected: float = LONG_SECONDS,
 ) -> Iterator[R]:
     """Call a picklable function on each task, here and in ``jobs - 1`` workers; yield in order.
 
-    Unless tasks ``are_long``, the first are timed to see whether workers are worth starting.
+    Workers start only where that pays, going by the seconds that a task is ``expected`` to take,
+    and then by those that the latest took.
 
     >>> list(map_tasks(abs, [-1, 2, -3], jobs=1))
     [1, 2, 3]
@@ -85,7 +90,7 @@ def map_tasks(
             return
         ahead = deque(islice(tasks, LOOKAHEAD))
         # The first task also pays for loading and compiling, so two in a row must be slow.
-        seconds = [LONG_SECONDS * are_long] * 2
+        seconds = [expected] * 2
         while (
             0 < len(ahead) < LOOKAHEAD and (left := min(seconds[-2:]) * len(ahead)) < LONG_SECONDS
         ):

@@ -1,16 +1,19 @@
 """The models that validation chooses among: conditions, closest templates, and mixtures."""
 
-from collections.abc import Collection, Sequence
+import time
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from shapeclf._util.parallel import map_tasks
 from shapeclf._util.sampling import class_weights
 from shapeclf.errors import ShapeclfError
 from shapeclf.features.base import match_name
 from shapeclf.model.classifier import size_of
 from shapeclf.rules import tree
-from shapeclf.rules.evolve import evolve
+from shapeclf.rules.evolve import Problem, evolve
 from shapeclf.rules.tree import RuleList
 from shapeclf.train.compare import Candidate, mcnemar_z, smallest_of_best
 from shapeclf.train.crossfit import CrossFitter
@@ -35,6 +38,7 @@ class RuleSearch:
     spare: Collection[str]
     classes: int
     max_size: int
+    jobs: int | None = 1
 
     def candidates(self, fitter: CrossFitter) -> list[Candidate]:
         """Fit the learned kinds at each size worth trying, and search over their features."""
@@ -67,7 +71,7 @@ class RuleSearch:
             if not best.right.all():
                 found += self.evolve(best.matrix, self.allowed(best.matrix), closest=True)
             if is_few and best.size < 2 * self.classes + 2:
-                found += self.evolve(first, self.allowed(first), closest=False, needs=matches)
+                found += self.evolve(first, self.allowed(first), False, best.accuracy, matches)
             elif not is_few and all(one.size > self.max_size for one in found):
                 found += self.evolve(first, plain, closest=False)
         if not (found := [one for one in found if one.size <= self.max_size]):
@@ -130,23 +134,28 @@ class RuleSearch:
 
         rows, effort = self.validation.rows, options.effort * (0.3 if closest else 1)
 
-        def lists(rows: np.ndarray, most: int, effort: float) -> dict[int, RuleList]:
+        def problem(rows: np.ndarray) -> Problem:
             rows = np.sort(np.random.default_rng(options.seed).permutation(rows)[:MAX_ROWS])
-            problem = matrix.problem(rows, names, closest)
-            return evolve(problem, max_conditions=max(most, 0), seed=options.seed, effort=effort)
+            return matrix.problem(rows, names, closest)
 
-        whole = lists(rows, most, GLANCE * effort) if bar and not closest else {}
+        def search(most: int, effort: float) -> Callable[[Problem], dict[int, RuleList]]:
+            return partial(evolve, max_conditions=max(most, 0), seed=options.seed, effort=effort)
+
+        started = time.perf_counter()
+        whole = search(most, GLANCE * effort)(problem(rows)) if bar and not closest else {}
         if whole and _accuracy(whole[max(whole)], matrix, rows) < bar - HOPELESS:
             effort *= GLANCE
         else:
-            whole = lists(rows, most, effort)
+            whole = search(most, effort)(problem(rows))
+        seconds = time.perf_counter() - started
         if needs:
             whole = {n: one for n, one in whole.items() if set(needs) & {*tree.feature_names(one)}}
         if not whole:
             return []
         # A little room above a size helps the search to find the best list of that size.
-        most = min(max(whole) + 3, most)
-        trials = [lists(fit, most, effort) for fit, _ in self.validation.trials]
+        again = search(min(max(whole) + 3, most), effort)
+        problems = (problem(fit) for fit, _ in self.validation.trials)
+        trials = list(map_tasks(again, problems, jobs=self.jobs, expected=seconds / 2))
         return [
             self._validate(rules, matrix, [t[max(n for n in t if n <= count)] for t in trials])
             for count, rules in whole.items()

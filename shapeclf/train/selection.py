@@ -46,9 +46,8 @@ def select_model(
     fitter = CrossFitter(samples, validation, chosen, options.seed, run)
     locked = _locked(samples, chosen, options)
     spare = samples.spare.union(*locked.values(), chosen.avoided)
-    search = RuleSearch(
-        validation, options, spare, classes, options.size_limit(len(samples.classes))
-    )
+    max_size = options.size_limit(len(samples.classes))
+    search = RuleSearch(validation, options, spare, classes, max_size, samples.jobs)
     await_head_start()
     candidates = search.candidates(fitter)
     for family, names in locked.items():

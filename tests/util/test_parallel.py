@@ -127,7 +127,7 @@ def test_a_worker_with_a_head_start_joins_short_jobs_and_holds_up_no_exit():
 
     with parallel.head_start(os.getpid, jobs=2):
         parallel.await_head_start()
-        assert len(set(parallel.map_tasks(where, range(12), jobs=2, are_long=False))) == 2
+        assert len(set(parallel.map_tasks(where, range(12), jobs=2, expected=0))) == 2
     with parallel.head_start(partial(time.sleep, 600), jobs=2):
         pass
     assert not multiprocessing.active_children()
