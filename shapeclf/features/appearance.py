@@ -17,13 +17,14 @@ SIDE = 64  # A longer close-up is reduced to this.
 MARGIN = 0.2  # Background around the shape, as a share of its span.
 DIMMEST = 2.0  # Grey levels added to a divisor, so that black stays black.
 LEAST_SPOT = 3  # Pixels of the close-up.
+LEAST_CONTRAST = 0.25
 SQUARE = np.ones((3, 3), np.uint8)
 
 
 class CloseUp:
     """A small picture of a shape and its surroundings. Of a whole image, the middle is inside."""
 
-    def __init__(self, shape: Shape, least_contrast: float = 0.0) -> None:
+    def __init__(self, shape: Shape, least_contrast: float) -> None:
         self.least_contrast = least_contrast
         x, y, width, height = shape.box or (0, 0, *shape.image.shape[1::-1])
         margin = round(MARGIN * max(width, height)) + 2
@@ -61,6 +62,12 @@ class CloseUp:
         red, green, blue, _ = cv2.mean(self.pixels, self.inside)
         return (red, green, blue) if self.pixels.ndim == 3 else (red, red, red)
 
+    @cached_property
+    def median(self) -> float:
+        """The median grey inside."""
+        greys = np.sort(self.grey[self.inside > 0], kind="stable").tolist() or [0]
+        return (greys[len(greys) // 2] + greys[(len(greys) - 1) // 2]) / 2
+
     def darkness(self) -> float:
         """The Michelson contrast of the background against the inside."""
         outside = (cv2.dilate(self.cover, SQUARE) == 0).view(np.uint8)
@@ -74,8 +81,7 @@ class CloseUp:
 
     def spots(self, sign: int) -> list[np.ndarray]:
         """Contours of the patches that are lighter (1) or darker (-1) than the median inside."""
-        usual = np.median(self.grey[self.inside > 0]) if self.inside.any() else 0.0
-        is_apart = sign * (self.grey - usual) > self.least_contrast * usual + DIMMEST
+        is_apart = sign * (self.grey - self.median) > self.least_contrast * self.median + DIMMEST
         contours = cv2.findContours(
             is_apart * self.inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
         )
@@ -89,12 +95,17 @@ class CloseUp:
         return [self.origin + self.step * np.concatenate([c[:, 0], c[:1, 0]]) for c in contours]
 
 
+def close_up(shape: Shape, least_contrast: float = LEAST_CONTRAST) -> CloseUp:
+    """A shape's `CloseUp`, which is made only once."""
+    return shape.once(CloseUp, least_contrast)
+
+
 class _Appearance(FeatureKind, frozen=True):
     needs_isolation: ClassVar[bool] = False
     measures: ClassVar[dict[str, tuple[str, Callable[[CloseUp], float]]]]
 
     def _close_up(self, shape: Shape) -> CloseUp:
-        return CloseUp(shape)
+        return close_up(shape)
 
     @property
     def invariances(self) -> Invariances:
@@ -146,10 +157,10 @@ class Shading(_Appearance, tag="markings", frozen=True):
         "light_spots": ("number of light spots inside it", lambda one: len(one.spots(1))),
     }
 
-    least_contrast: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.25
+    least_contrast: Annotated[float, msgspec.Meta(gt=0, le=1)] = LEAST_CONTRAST
 
     def _close_up(self, shape: Shape) -> CloseUp:
-        return CloseUp(shape, self.least_contrast)
+        return close_up(shape, self.least_contrast)
 
 
 class Colour(_Appearance, tag="colour", frozen=True):

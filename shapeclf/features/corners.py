@@ -147,5 +147,5 @@ def _engine(probe: Probe, rotations: int) -> tuple[Bank, Matcher]:
 
 def _canvas(shape: Shape, scale: Scale) -> np.ndarray:
     """Reducing the fine canvas is much quicker than drawing another from the shape."""
-    fine = shape.canvas(FINE.canvas, FINE.margin)
+    fine = shape.once(Shape.canvas, FINE.canvas, FINE.margin)
     return cv2.resize(fine, (scale.canvas, scale.canvas), interpolation=cv2.INTER_AREA)

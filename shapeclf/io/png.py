@@ -16,6 +16,7 @@ from shapeclf.io.faults import check_extent
 
 START = b"\x89PNG\r\n\x1a\n"
 GREY, PALETTE = 0, 3  # Colour types.
+RAMP = bytes(range(256))
 LOGGER = logging.getLogger("imagecodecs")
 
 
@@ -38,10 +39,11 @@ def decode_png(data: bytes, indices: bool = False) -> Decoded:
         header, kept = header[:4] + fields + struct.pack(">I", zlib.crc32(fields)), kept[2:]
     with ignoring_warnings(LOGGER):
         values = png_decode(b"".join([START, header, *(c for name, c in chunks if name in kept)]))
-    if (as_indices or (indices and colour == GREY)) and depth < 8:
-        values //= 255 // (2**depth - 1)  # libpng stretches shallow greys.
-    if as_indices and not indices:
-        values = cv2.LUT(values, np.frombuffer(palette[::3].ljust(256, b"\0"), np.uint8))
+    if as_indices or (indices and colour == GREY and depth < 8):
+        step = 255 // (2**depth - 1)  # libpng stretches shallow greys.
+        levels = (RAMP if indices else palette[::3]).ljust(256, b"\0")[: 2**depth]
+        if levels != RAMP[::step]:
+            values = cv2.LUT(values, np.frombuffer(levels, np.uint8).repeat(step)[:256])
     density = body.get(b"pHYs")
     decoded = Decoded(values, aspect_of(*struct.unpack_from(">II", density)) if density else 1.0)
     if b"eXIf" not in body:

@@ -3,6 +3,7 @@
 import os
 import stat
 from dataclasses import dataclass
+from io import DEFAULT_BUFFER_SIZE
 from typing import BinaryIO
 
 import cv2
@@ -120,7 +121,7 @@ def _open(path: str | os.PathLike[str]) -> BinaryIO:
         raise RefusedError("names no image. Give the path of a file.")
     if stat.S_IFMT(os.stat(path).st_mode) not in (stat.S_IFREG, stat.S_IFDIR):  # It may never end.
         raise RefusedError("is a pipe or a device. Save the image as a file.")
-    return open(path, "rb")
+    return open(path, "rb", DEFAULT_BUFFER_SIZE)  # Without a size, it asks if this is a terminal.
 
 
 def _decode(source: Source, indices: bool, max_side: int | None, channel: int | None) -> Decoded:

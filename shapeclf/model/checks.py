@@ -162,13 +162,12 @@ class Familiarity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             strange |= matches.max(axis=1) < self.least_match
         if self.tolerance:
             strange |= columns[STRANGENESS] > self.tolerance.limit
+        given = {classes[answer]: answers == answer for answer in set(answers.tolist())}
         for limit in self.ranges:
-            outside = (columns[limit.feature] < limit.low) | (columns[limit.feature] > limit.high)
-            strange |= (
-                outside
-                if limit.label is None
-                else outside & (answers == classes.index(limit.label))
-            )
+            if limit.label is None or limit.label in given:
+                values = columns[limit.feature]
+                outside = (values < limit.low) | (values > limit.high)
+                strange |= outside if limit.label is None else outside & given[limit.label]
         return strange
 
 

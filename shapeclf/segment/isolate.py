@@ -80,8 +80,10 @@ def cut_out(
         crop = cv2.resize(crop, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_LINEAR)
     shift = (1 / zoom - 1) / 2
     shape = Shape(pixels, crop, (left + shift, top + shift), 1 / zoom, box=box)
-    if alone and zoom == 1 and len(kept) == 1 and not holes:  # No need to trace it again.
-        shape.pieces = [Piece(kept[0].outline - np.array([left, top], np.int32), [])]
+    if alone and zoom == 1 and len(kept) == 1:  # No need to trace it again.
+        corner = np.array([left, top], np.int32)
+        bores = [hole - corner for hole in holes if cv2.contourArea(hole) >= least]
+        shape.pieces = [Piece(kept[0].outline - corner, bores)]
     return shape
 
 
@@ -91,8 +93,10 @@ def filled(shape: Shape) -> Shape:
         return shape
     solid = 255 * solid_mask(shape.pieces, shape.cover.shape)
     # The outer edge stays soft.
-    cover = np.maximum(shape.cover, cv2.erode(solid, SQUARE))
-    return dataclasses.replace(shape, cover=cover)
+    result = dataclasses.replace(shape, cover=np.maximum(shape.cover, cv2.erode(solid, SQUARE)))
+    if len(shape.pieces) == 1:  # No need to trace it again.
+        result.pieces = [Piece(shape.pieces[0].outline, [])]
+    return result
 
 
 def read_shape(item: Item, isolation: Isolation | None) -> Shape | None:

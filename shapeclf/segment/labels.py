@@ -21,7 +21,7 @@ def count_ids(values: np.ndarray, colours: bool = False) -> int:
     (2, 0, 0)
     """
     is_plain_grey = values.dtype == np.uint8 and values.ndim == 2
-    if is_plain_grey and not cv2.countNonZero(cv2.inRange(values, (1,), (UNSEEN,))):
+    if is_plain_grey and (values - 1).min() >= UNSEEN:  # 0 wraps round to 255.
         return 0
     rows = values[:: len(values) // SAMPLED_ROWS + 1]
     if values.dtype.kind == "b" or not _has_hard_edges(rows if rows.ndim == 2 else rows[..., 0]):

@@ -1,13 +1,17 @@
 """An image together with the shape found in it."""
 
 import math
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 
 from shapeclf.segment.pieces import Piece, pieces_of
+
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -46,15 +50,19 @@ class Shape:
     objects: int = 1
     method: str | None = None
     roi: tuple[int, int, int, int] | None = None
-    _canvases: dict[tuple[int, int], np.ndarray] = field(
-        default_factory=dict, init=False, repr=False
-    )
+    _made: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
     _pyramid: list[np.ndarray] = field(default_factory=list, init=False, repr=False)
 
     @classmethod
     def whole(cls, image: np.ndarray) -> "Shape":
         """Take an image as it is, without looking for a shape in it."""
         return cls(image, image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))
+
+    def once(self, make: Callable[..., T], *settings: Hashable) -> T:
+        """Give ``make(shape, *settings)``, which is kept for other features that want it."""
+        if (key := (make, settings)) not in self._made:
+            self._made[key] = make(self, *settings)
+        return self._made[key]
 
     def to_image(self, points: np.ndarray) -> np.ndarray:
         """Turn points of ``cover`` into points of ``image``."""
@@ -121,13 +129,11 @@ class Shape:
 
     def canvas(self, side: int, margin: int) -> np.ndarray:
         """Centre and scale the shape to reach ``margin`` from the edge of a uint8 square."""
-        if (side, margin) not in self._canvases:
-            x, y, radius = self.circle
-            zoom = (side / 2 - margin) / radius
-            middle = (side - 1) / 2
-            matrix = np.array([[zoom, 0, middle - zoom * x], [0, zoom, middle - zoom * y]])
-            self._canvases[side, margin] = self.warp(matrix, side, zoom)
-        return self._canvases[side, margin]
+        x, y, radius = self.circle
+        zoom = (side / 2 - margin) / radius
+        middle = (side - 1) / 2
+        matrix = np.array([[zoom, 0, middle - zoom * x], [0, zoom, middle - zoom * y]])
+        return self.warp(matrix, side, zoom)
 
     def from_canvas(self, points: np.ndarray, side: int, margin: int) -> np.ndarray:
         """Turn points of ``canvas(side, margin)`` into points of ``image``."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from shapeclf.features.appearance import CloseUp
+from shapeclf.features.appearance import close_up
 from shapeclf.segment.shape import Shape
 from shapeclf.train.samples import Samples
 from shapeclf.train.splits import Split
@@ -17,7 +17,7 @@ def backgrounds(shapes: Sequence[Shape]) -> np.ndarray:
     """The colour and grain around each shape, well clear of it: quartiles of four channels."""
     rows = np.zeros((len(shapes), 12), np.float32)
     for row, shape in zip(rows, shapes, strict=True):
-        seen = CloseUp(shape)
+        seen = close_up(shape)
         near = cv2.dilate(seen.cover, np.ones((5, 5), np.uint8))
         hull = cv2.convexHull(points) if (points := cv2.findNonZero(near)) is not None else None
         is_clear = (near if hull is None else cv2.fillPoly(near, [hull], (255,))) == 0

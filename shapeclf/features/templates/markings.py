@@ -137,9 +137,14 @@ class Layer(msgspec.Struct, frozen=True, dict=True):
         return np.rint(self.sites.points).astype(np.intp) @ (1, SIDE)
 
     def patches(self, canvas: Canvas) -> np.ndarray:
-        """Local contrast normalisation: the patch at each site, as a float32 row.
+        """Local contrast normalisation: the patch at each site, as a float32 row."""
+        cut, scales = self.cut(canvas)
+        return cut @ self.centring * scales[:, None]
 
-        Patches fade with the canvas's cover, so that nothing outside a shape has a vote.
+    def cut(self, canvas: Canvas) -> tuple[np.ndarray, np.ndarray]:
+        """The patches as they are, and what each is multiplied by after its `centring`.
+
+        They fade with the canvas's cover, so that nothing outside a shape has a vote.
         """
         pixels = canvas.pixels
         if pixels.ndim == 3 and not self.colour:
@@ -148,29 +153,37 @@ class Layer(msgspec.Struct, frozen=True, dict=True):
             pixels = cv2.resize(pixels, (self.side, self.side), interpolation=cv2.INTER_AREA)
         cut = cv2.remap(pixels, *self._taps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         cut = cut.reshape(len(cut), -1)
-        cut -= cut @ self._means[0] @ self._means[1]
-        scales = 1 / np.sqrt(np.einsum("ij,ij->i", cut, cut) / self.patch**2 + self.faint)
+        means = cut @ self._means
+        energy = np.einsum("ij,ij->i", cut, cut) / self.patch**2
+        energy -= (1 - self.tone**2) * np.einsum("ij,ij->i", means, means)
+        scales = 1 / np.sqrt(np.abs(energy) + self.faint)
         if canvas.cover is not None:
             scales *= canvas.cover.ravel()[self._pixels]
-        cut *= scales[:, None]
-        return cut
+        return cut, scales
 
     @cached_property
-    def _means(self) -> tuple[np.ndarray, np.ndarray]:
-        """Two matrices whose product gives what a patch loses of each channel's mean."""
-        spread = np.tile(np.eye(self.patch_shape[2], dtype=np.float32), self.patch**2)
-        return np.ascontiguousarray(spread.T) * ((1 - self.tone) / self.patch**2), spread
+    def _means(self) -> np.ndarray:
+        """The matrix that gives a patch's mean in each channel."""
+        channels = np.eye(self.patch_shape[2], dtype=np.float32)
+        return np.tile(channels, (self.patch**2, 1)) / self.patch**2
+
+    @cached_property
+    def centring(self) -> np.ndarray:
+        """The matrix that takes from a patch all but ``tone`` of its mean."""
+        lost = (1 - self.tone) * self.patch**2 * self._means @ self._means.T
+        return np.eye(len(lost), dtype=np.float32) - lost
 
 
 @kernel(fastmath=True)
-def _rectify(matches: np.ndarray, floor: np.float32, votes: np.ndarray) -> None:
-    """Keep what passes the floor, of each match and of its negative."""
+def _rectify(matches: np.ndarray, scales: np.ndarray, floor: np.float32, votes: np.ndarray) -> None:
+    """Keep what passes the floor, of each scaled match and of its negative."""
     zero = np.float32(0)
     for row in range(len(matches)):
+        scale = scales[row // 2]  # A site has a row for each side of the mirror.
         for patch in range(matches.shape[1]):
-            votes[row, 0, patch] = max(matches[row, patch] - floor, zero)
+            votes[row, 0, patch] = max(scale * matches[row, patch] - floor, zero)
         for patch in range(matches.shape[1]):
-            votes[row, 1, patch] = max(-matches[row, patch] - floor, zero)
+            votes[row, 1, patch] = max(-scale * matches[row, patch] - floor, zero)
 
 
 class Markings(msgspec.Struct, frozen=True, eq=False, dict=True):
@@ -239,13 +252,14 @@ class Markings(msgspec.Struct, frozen=True, eq=False, dict=True):
     @cached_property
     def _columns(self) -> np.ndarray:
         both = np.concatenate([self.filters, self.filters[:, ::-1]])
-        return np.ascontiguousarray(both.reshape(len(both), -1).T)
+        return self.layer.centring @ both.reshape(len(both), -1).T
 
     def votes(self, canvas: Canvas) -> np.ndarray:
         """Each site's vote for each marking, as float32 ``(sites, mirrored, markings)``."""
-        matches = (self.layer.patches(canvas) @ self._columns).reshape(-1, len(self.filters))
+        cut, scales = self.layer.cut(canvas)
+        matches = (cut @ self._columns).reshape(-1, len(self.filters))
         votes = np.empty((len(matches), 2, len(self.filters)), np.float32)
-        _rectify(matches, np.float32(self.layer.floor), votes)
+        _rectify(matches, scales, np.float32(self.layer.floor), votes)
         return votes.reshape(-1, 2, self.count)
 
     def pool(self, canvas: Canvas) -> np.ndarray:

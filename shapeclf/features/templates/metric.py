@@ -1,6 +1,7 @@
 """Within-class whitening, which discounts the differences that are common within a class."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import prod
 
 import msgspec
@@ -15,7 +16,7 @@ LEAST_VARIANCE = 0.02  # Of a unit descriptor; flawless training shapes must not
 BATCH = 256  # Rows whitened at a time, which bounds the temporary arrays.
 
 
-class Metric(msgspec.Struct, frozen=True, eq=False):
+class Metric(msgspec.Struct, frozen=True, eq=False, dict=True):
     """Within-class covariance normalisation, in a form that commutes with every pose.
 
     Attributes
@@ -39,7 +40,7 @@ class Metric(msgspec.Struct, frozen=True, eq=False):
         for array in (*self.matrices, self.centre):
             check_array("a template metric", array, np.float32, most=1e5)
 
-    @property
+    @cached_property
     def blocks(self) -> tuple[Block, ...]:
         """The blocks of the descriptors that it takes."""
         return tuple((len(m), 2, m.shape[2]) if m.ndim == 3 else (len(m),) for m in self.matrices)

@@ -71,33 +71,46 @@ def polar(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return ring, np.arctan2(y, x) / (2 * np.pi) % 1 * SECTORS
 
 
-_RING, _SECTOR = polar(np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE))))
+def _nearest_cells() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each pixel's angle in turns, where its four nearest cells start, and its share in each."""
+    rings, sectors = polar(np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE)))[:, :, None])
+    ring, sector = rings // 1 + (0, 0, 1, 1), sectors // 1 + (0, 1, 0, 1)
+    shares = (1 - np.abs(rings - ring)) * (1 - np.abs(sectors - sector))
+    starts = (ring.clip(0, RINGS - 1) * SECTORS + sector % SECTORS) * (DIRECTIONS + 1)
+    return sectors[..., 0] / SECTORS, starts.astype(np.uint16), shares.astype(np.float32)
+
+
+_CELLS = _nearest_cells()
 
 
 @kernel(fastmath=True)
-def _vote(canvas: np.ndarray, rings: np.ndarray, sectors: np.ndarray, votes: np.ndarray) -> None:
+def _vote(
+    canvas: np.ndarray,
+    angles: np.ndarray,
+    starts: np.ndarray,
+    shares: np.ndarray,
+    votes: np.ndarray,
+) -> None:
     """Share each pixel's edge and fill between its nearest cells and directions."""
-    edges, turns = np.empty(SIDE), np.empty(SIDE)
+    edges, turns = np.empty(SIDE, np.float32), np.empty(SIDE, np.float32)
     for y in range(1, SIDE - 1):
+        above, row, below, angle = canvas[y - 1], canvas[y], canvas[y + 1], angles[y]
         for x in range(1, SIDE - 1):  # Without branches, so that it is vectorised.
-            across = float(canvas[y, x + 1]) - float(canvas[y, x - 1])
-            down = float(canvas[y + 1, x]) - float(canvas[y - 1, x])
+            across, down = float(row[x + 1]) - float(row[x - 1]), float(below[x]) - float(above[x])
             edges[x] = math.sqrt(across * across + down * down)
-            turns[x] = (heading(across, down) - sectors[y, x] / SECTORS + 2) * DIRECTIONS
-        for x in range(1, SIDE - 1):
-            edge, fill = edges[x], float(canvas[y, x])
-            if edge == 0 and fill == 0:
-                continue
-            ring, sector, direction = int(rings[y, x]), int(sectors[y, x]), int(turns[x])
-            later = edge * (turns[x] - direction)
-            for i in range(2):
-                for j in range(2):
-                    share = abs(1 - i - rings[y, x] + ring) * abs(1 - j - sectors[y, x] + sector)
-                    r, s = min(ring + i, RINGS - 1), sector + j if sector + j < SECTORS else 0
-                    votes[r, s, DIRECTIONS] += share * fill
-                    if edge > 0:
-                        votes[r, s, direction % DIRECTIONS] += share * (edge - later)
-                        votes[r, s, (direction + 1) % DIRECTIONS] += share * later
+            turns[x] = (heading(across, down) - angle[x] + 2) * DIRECTIONS
+        for x in range(1, SIDE - 1):  # Unsigned indices are not checked for counting from the end.
+            if row[x]:
+                for cell in range(4):
+                    at = np.uint64(starts[y, x, cell] + DIRECTIONS)
+                    votes[at] += shares[y, x, cell] * np.float32(row[x])
+            if edges[x]:
+                direction = int(turns[x])
+                later = edges[x] * (turns[x] - np.float32(direction))
+                for cell in range(4):
+                    start, share = starts[y, x, cell], shares[y, x, cell]
+                    votes[np.uint64(start + direction % DIRECTIONS)] += share * (edges[x] - later)
+                    votes[np.uint64(start + (direction + 1) % DIRECTIONS)] += share * later
 
 
 def _overlap() -> np.ndarray:
@@ -133,10 +146,10 @@ def sketch(
     votes = np.zeros((len(shapes), RINGS, SECTORS, DIRECTIONS + 1), np.float32)
     for shape, own, nudge in zip(shapes, votes, nudges or [None] * len(shapes), strict=True):
         matrix, zoom = placement(shape, unstretch, nudge)
-        _vote(cv2.GaussianBlur(shape.warp(matrix, SIDE, zoom), (5, 5), 0.7), _RING, _SECTOR, own)
+        _vote(cv2.GaussianBlur(shape.warp(matrix, SIDE, zoom), (5, 5), 0.7), *_CELLS, own.ravel())
     votes[..., DIRECTIONS] *= fill
-    cells = (OVERLAP @ votes) ** np.float32(power)
-    cells /= np.sqrt(np.square(cells).sum(axis=(1, 2, 3), keepdims=True)) + 1e-9
+    cells = cv2.pow((OVERLAP @ votes).reshape(len(shapes), -1), power)
+    cells /= np.linalg.norm(cells, axis=1, keepdims=True) + 1e-9
     transform = TRANSFORM.reshape(SECTORS * (DIRECTIONS + 1), -1).view(np.float32)
     spectra = (cells.reshape(len(shapes), RINGS, len(transform)) @ transform).view(np.complex64)
     spectra = spectra.reshape(len(shapes), RINGS, WAVES, DIRECTIONS + 1).swapaxes(1, 2)

@@ -102,7 +102,7 @@ class Subspaces(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown
             (spreads**own_share * usual ** (1 - own_share)).astype(np.float32),
         )
 
-    @property
+    @cached_property
     def slight(self) -> float:
         """The strangeness that counts for nothing, however alike the training shapes are."""
         return float(f"{SLIGHT / np.median(self.scales):.3g}")
