@@ -126,9 +126,8 @@ def _in_box(
         return bool(near[piece.outline[:, 0, 1], piece.outline[:, 0, 0]].all())
 
     def fit(some: list[Piece]) -> float:
-        own = np.reshape([box_of(some), box], (2, 2, 2)).cumsum(axis=1)
-        shared = (own[:, 1].min(axis=0) - own[:, 0].max(axis=0)).clip(0).prod()
-        return float(shared / (np.diff(own, axis=1).prod(axis=2).sum() - shared))
+        shared = cv2.rectangleIntersectionArea(own := box_of(some), box)
+        return shared / (own[2] * own[3] + box[2] * box[3] - shared)
 
     # What runs on past the box is a neighbour, or else the object joined to one.
     whole, clipped = [piece for piece in pieces if is_within(piece)], 0.0
