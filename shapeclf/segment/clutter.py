@@ -81,7 +81,8 @@ def find_field(pixels: np.ndarray, least: float) -> Field | None:
     rough = _convex_field(small, level, same, least - 0.05, solidity=0.9)
     if rough is None or np.ptp(small[cv2.erode(rough.mask, SQUARE, iterations=2) > 0]) < SAME:
         return None
-    field = _convex_field(as_grey(pixels), level, same, least, solidity=0.97)
+    smooth = cv2.medianBlur(as_grey(pixels), 3)  # Noise leaves countless holes to trace.
+    field = _convex_field(smooth, level, same, least, solidity=0.97)
     if field is None or frame_of(field.mask).mean() > 0.7:
         return None
     is_blank = not 3 * SAME < level < 255 - SAME  # Nothing was exposed there, or drawn.
@@ -94,8 +95,7 @@ def _convex_field(
     other = cv2.threshold(cv2.convertScaleAbs(grey, beta=-level), same, 1, cv2.THRESH_BINARY)[1]
     if cv2.countNonZero(other) <= 0.7 * max(least, 0.1) * other.size:
         return None
-    _, regions, stats, _ = cv2.connectedComponentsWithStats(other)  # Specks are slow to trace.
-    [piece] = find_pieces((regions == 1 + stats[1:, 2:4].max(axis=1).argmax()).view(np.uint8))
+    piece = max(find_pieces(other), key=lambda piece: piece.span)
     area, hull = cv2.contourArea(piece.outline), cv2.contourArea(piece.hull)
     if area < max(least * other.size, 0.1 * other.size, solidity * hull):
         return None
