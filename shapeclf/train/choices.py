@@ -69,7 +69,9 @@ def choose(
             progress.advance()
     avoided = () if search.background is None else ("darkness",)  # It reads the background.
     best = found[0][0]
-    is_jittered = len(rows) <= MAX_JITTERED
+    is_jittered = Templates in options.learners and len(rows) <= MAX_JITTERED
+    if is_jittered and not best.views:  # Copies cost another reading of every image.
+        is_jittered = not Judge.without(of_outline, rows[:0]).is_flawless(best)
     runs = [one._replace(jittered=is_jittered and one == best, avoided=avoided) for one, _ in found]
     background = None if search.background is None else round(search.background.mean().item(), 4)
     return Choices(runs, tuple(found[0][1]), background)

@@ -84,6 +84,10 @@ class Judge(NamedTuple):
         """The weighted share of the rows that are right."""
         return float(self.weights @ self.right(chosen) / max(self.weights.sum(), 1))
 
+    def is_flawless(self, chosen: Hyperparameters) -> bool:
+        """Whether a choice makes no mistake in any trial."""
+        return all(right.all() for right in self._so_far(chosen))
+
     def can_lose(self, base: Hyperparameters, by: float) -> bool:
         """Whether a choice makes enough mistakes for any other to lead it by so much."""
         return any(
