@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from imagecodecs import PNG, png_encode
 
 from shapeclf.io.items import Item
 from shapeclf.segment.objects import SceneObject
@@ -28,7 +28,8 @@ def crop_and_mask(item: Item, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
 def save_png(pixels: np.ndarray, path: Path) -> None:
     """Write pixels, making the folder if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(pixels).save(path, compress_level=1)
+    pixels = np.ascontiguousarray(pixels)
+    path.write_bytes(png_encode(pixels, level=1, strategy=PNG.STRATEGY.RLE, filter=PNG.FILTER.SUB))
 
 
 def folder_name(label: str) -> str:
