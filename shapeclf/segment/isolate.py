@@ -92,8 +92,9 @@ def filled(shape: Shape) -> Shape:
     if not any(piece.holes for piece in shape.pieces):
         return shape
     solid = 255 * solid_mask(shape.pieces, shape.cover.shape)
-    # The outer edge stays soft.
-    result = dataclasses.replace(shape, cover=np.maximum(shape.cover, cv2.erode(solid, SQUARE)))
+    # The outer edge stays soft. Behind a hairline, a hole reaches into it.
+    inside = cv2.erode(solid, SQUARE) | (solid * (shape.cover <= 127))
+    result = dataclasses.replace(shape, cover=np.maximum(shape.cover, inside))
     if len(shape.pieces) == 1:  # No need to trace it again.
         result.pieces = [Piece(shape.pieces[0].outline, [])]
     return result

@@ -6,6 +6,7 @@ import pytest
 
 from shapeclf.io.items import Item
 from shapeclf.segment.isolate import Isolation, isolate, read_shape
+from shapeclf.segment.pieces import pieces_of
 from shapeclf.synth.draw import draw_shape
 
 SIZE = 240
@@ -151,3 +152,16 @@ def test_a_tightly_framed_shiny_object_keeps_its_dim_parts():
     ring = draw_shape("ring", SIZE, 108)
     shine = 75 + 170 * np.maximum(np.sin(3 * np.arctan2(Y - 0.5, X - 0.5)), 0) ** 4
     assert overlap(isolate(compose(ring, 35, shine, noise(2)), Isolation()), ring) > 0.95
+
+
+@pytest.mark.parametrize("fill_holes", [False, True])
+@pytest.mark.parametrize("width", [1, 2, 9])
+def test_the_pieces_that_a_shape_is_given_are_those_of_its_cover(width, fill_holes):
+    def contours(pieces):
+        return [(p.outline.tolist(), sorted(hole.tolist() for hole in p.holes)) for p in pieces]
+
+    for corners in np.random.default_rng(0).integers(20, 180, (10, 7, 2), np.int32):
+        scribble = cv2.polylines(np.zeros((200, 200), np.uint8), [corners], True, 255, width)
+        shape = isolate(scribble, Isolation(fill_holes=fill_holes))
+        assert contours(shape.pieces) == contours(pieces_of(shape.cover))
+        assert not (fill_holes and any(piece.holes for piece in shape.pieces))
