@@ -108,7 +108,8 @@ def print_deletions(folder, models=None, sets=SETS, images=50):
             model = Model.of(fit(data, Options(), jobs=1, measure=False).model)
         if found := list(deletion(model, data.train.items, images).values()):
             assert found[0].error < 1e-3, "The evidence does not sum to the lead."
-            cells = (f"{n:.1f}" for one in found for n in (one.top, one.random, one.ratio))
+            figures = (n for one in found for n in (one.top, one.random, one.ratio))
+            cells = (f"{n:.1f}" if np.isfinite(n) else "–" for n in figures)
             reads = ", ".join(model.classifier.templates.descriptor.names)
             print_row(f"`{name}`", reads, found[0].images, f"{found[0].lead:.1f}", *cells)
 
