@@ -17,7 +17,7 @@ SIDE = 64  # A longer close-up is reduced to this.
 MARGIN = 0.2  # Background around the shape, as a share of its span.
 DIMMEST = 2.0  # Grey levels added to a divisor, so that black stays black.
 LEAST_SPOT = 3  # Pixels of the close-up.
-LEAST_CONTRAST = 0.25
+LEAST_CONTRAST = 0.25  # Of a spot, as a share of the median grey.
 SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -65,8 +65,7 @@ class CloseUp:
     @cached_property
     def median(self) -> float:
         """The median grey inside."""
-        greys = np.sort(self.grey[self.inside > 0], kind="stable").tolist() or [0]
-        return (greys[len(greys) // 2] + greys[(len(greys) - 1) // 2]) / 2
+        return float(np.median(self.grey[self.inside > 0])) if self.inside.any() else 0.0
 
     def darkness(self) -> float:
         """The Michelson contrast of the background against the inside."""

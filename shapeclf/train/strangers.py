@@ -1,13 +1,9 @@
 """Teach templates to tell strangers, and see how strange held-out images of their classes are."""
 
-from collections.abc import Callable
-from functools import partial
-from operator import call
 from typing import NamedTuple
 
 import numpy as np
 
-from shapeclf._util.parallel import map_threads
 from shapeclf._util.sampling import stratified_sample
 from shapeclf.features.learning import LearnedKind, Learner
 from shapeclf.features.templates.kind import Templates
@@ -40,15 +36,17 @@ def with_strangeness(fitter: CrossFitter, learner: Learner, count: int) -> Stran
         encoded = samples.encode(kind.encoder, fill_holes, rows)
         return kind.with_subspaces(encoded, samples.labels[rows])
 
-    def score(kind: LearnedKind, fit: np.ndarray, check: np.ndarray) -> tuple[np.ndarray, ...]:
+    checked, scores = [], []
+    for kind, (fit, check) in zip(
+        fitter.by_fold[learner, count], fitter.validation.folds, strict=True
+    ):
         is_known = np.isin(samples.labels[check], samples.labels[fit])
         check = check[is_known] if is_known.any() else check  # The others are strangers here.
         check = np.sort(np.random.default_rng(fitter.seed).permutation(check)[:ENOUGH])
-        return check, samples.measure(taught(kind, fit), check, fill_holes, [STRANGENESS])[:, 0]
-
-    folds = zip(fitter.by_fold[learner, count], fitter.validation.folds, strict=True)
-    tasks: list[Callable] = [partial(taught, stored, fitter.validation.rows)]
-    tasks += [partial(score, kind, *fold) for kind, fold in folds]
-    templates, *scored = map_threads(call, tasks, jobs=samples.threads)
-    checked, scores = map(np.concatenate, zip(*scored, strict=True))
-    return StrangerCheck(templates, checked, scores, templates.subspaces.slight)
+        checked.append(check)
+        scores.append(samples.measure(taught(kind, fit), check, fill_holes, [STRANGENESS])[:, 0])
+    templates = taught(stored, fitter.validation.rows)
+    assert templates.subspaces
+    return StrangerCheck(
+        templates, np.concatenate(checked), np.concatenate(scores), templates.subspaces.slight
+    )
