@@ -101,6 +101,8 @@ def test_an_edit_that_keeps_the_closest_template_still_declines_strangers(templa
     edited = model.edit("ring if holes >= 1\nclosest template otherwise")
     assert edited.classifier.familiarity.tolerance == model.classifier.familiarity.tolerance
     assert edited.classifier.familiarity.tolerance
+    cross = np.pad(np.kron([[0, 1, 0], [1, 1, 1], [0, 1, 0]], np.ones((40, 40), int)), 20)
+    assert edited.predict(cross).status == "unfamiliar"
 
 
 def test_data_measure_the_edit(cli, replace, new, rules_model, unseen):
